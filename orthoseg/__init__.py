@@ -1,0 +1,32 @@
+"""Find, count and weigh the plants in a drone orthomosaic."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orthoseg.errors import OrthosegError
+    from orthoseg.segment.protocol import Instance, Segmenter
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that training needs no GIS library and a CPU survey no torch.
+_HOMES = {
+    "Instance": "segment.protocol",
+    "OrthosegError": "errors",
+    "Segmenter": "segment.protocol",
+    "analyze": "workflows.analyze",
+    "batch": "workflows.batch",
+    "run": "workflows.run",
+    "train": "workflows.train",
+}
+__all__ = ["Instance", "OrthosegError", "Segmenter"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'orthoseg' has no attribute {name!r}")
+    return getattr(import_module(f"orthoseg.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

@@ -1,0 +1,41 @@
+"""The `orthoseg` command: finds each subcommand on demand and turns errors into one line."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import click
+
+from orthoseg import __version__
+from orthoseg.errors import OrthosegError
+
+# In the order in which people need them. Each is a module here with a `command`.
+COMMANDS = ("run", "analyze", "train", "plots", "batch", "inspect", "evaluate", "dataset", "label")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in COMMANDS if find_spec(f"orthoseg.cli.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"orthoseg.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (OrthosegError, OSError) as error:
+            raise click.ClickException(" ".join(str(error).splitlines())) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Find, count and weigh the plants in a drone orthomosaic.
+
+    Start with: orthoseg run mosaic.tif
+    """

@@ -1,0 +1,1 @@
+"""Labelled images: formats, crops, splits, augmentation and generated fields."""

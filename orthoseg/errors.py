@@ -1,0 +1,5 @@
+"""The error that orthoseg raises on purpose."""
+
+
+class OrthosegError(Exception):
+    """A problem that the user can mend. The message is one line: the cause, then the remedy."""

@@ -1,0 +1,1 @@
+"""Scores: predictions and labels in, numbers out."""

@@ -1,0 +1,1 @@
+"""Field results. Arrays and frames in and out: no file is opened here."""

@@ -1,0 +1,1 @@
+"""A raster as RGB with validity and ground scale, and its tile grid."""

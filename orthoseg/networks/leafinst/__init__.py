@@ -1,0 +1,1 @@
+"""LeafInst: an anchor-free network with one dynamic mask head per instance."""

@@ -1,0 +1,1 @@
+"""The Segmenter protocol, model folders and the back ends that run them."""

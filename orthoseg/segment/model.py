@@ -1,0 +1,29 @@
+"""A segmenter together with what a survey needs to know about it."""
+
+from dataclasses import dataclass
+
+from orthoseg.segment.protocol import Segmenter
+
+
+@dataclass(frozen=True)
+class Model:
+    """What `--model` resolves to."""
+
+    segmenter: Segmenter
+    name: str
+    fingerprint: str
+    """Changes whenever the weights or settings do."""
+    backend: str = "plug-in"
+    plant_size_px: float = 40.0
+    """The typical plant width that suits the network; `--plant-size` scales to it."""
+    resolution_m: float | None = None
+    """The ground resolution that the model was taught at: a run's default."""
+    any_resolution: bool = False
+    """A general model, for which a run may look for the best resolution."""
+    score_threshold: float | None = None
+    """Applied by the segmenter itself."""
+    batch_size: int = 1
+    note: str = ""
+    """A sentence for the summary and the report, such as that weeds are counted too."""
+    trained_ground_wkt: str | None = None
+    """The ground that the model learned from, in longitude and latitude (EPSG:4326)."""

@@ -1,0 +1,1 @@
+"""Instances per tile in, whole outlines out."""

@@ -1,0 +1,1 @@
+"""The survey's GeoPackage, its exports, and users' tables and layers."""
