@@ -1,0 +1,85 @@
+"""Finding the files that a label file names, and reading its text."""
+
+import json
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from orthoseg.errors import OrthosegError
+
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+
+
+def files_under(folder: Path, suffixes: frozenset[str] | set[str]) -> list[Path]:
+    """In name order, at any depth, without hidden files such as those that macOS adds."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in suffixes
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    )
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise OrthosegError(f"{path} does not exist: check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise OrthosegError(f"{path} is not valid JSON ({error}): export it again.") from None
+
+
+class ImageFinder:
+    """The images in a folder, or one image, by the names that they had on the labeller's disk."""
+
+    def __init__(self, images: Path) -> None:
+        self.images = images
+
+    @cached_property
+    def all(self) -> list[Path]:
+        return [self.images] if self.images.is_file() else files_under(self.images, IMAGE_SUFFIXES)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[Path]]:
+        by_stem = defaultdict(list)
+        for path in self.all:
+            by_stem[path.stem.casefold()].append(path)
+        return dict(by_stem)
+
+    def find(self, name: str, near: Path) -> Path | None:
+        """The image called `name` by the label file `near`. Its suffix may have changed."""
+        stated = PureWindowsPath(name)  # Takes either kind of slash.
+        direct = self.images.joinpath(*stated.parts)
+        if not stated.anchor and ".." not in stated.parts and direct.is_file():
+            return direct
+        stem = stated.stem if stated.suffix.lower() in IMAGE_SUFFIXES else stated.name
+        found = self._by_stem.get(stem.casefold(), [])
+        if len(found) < 2:
+            return found[0] if found else None
+        folders = {*stated.parent.parts, *near.resolve().parent.parts}
+
+        def likeness(path: Path) -> tuple[bool, int]:
+            same_name = path.name.casefold() == stated.name.casefold()
+            return same_name, len(folders.intersection(path.resolve().parent.parts))
+
+        best, second = sorted(found, key=likeness, reverse=True)[:2]
+        if likeness(best) == likeness(second):
+            raise OrthosegError(
+                f"{near} labels {name}, which could be {best} or {second}: "
+                "give the folder that holds only the labelled images."
+            )
+        return best
+
+    def require(self, name: str, near: Path) -> Path:
+        found = self.find(name, near)
+        if found is None:
+            raise OrthosegError(
+                f"{near} labels {name}, which is not in {self.images}: "
+                "give the folder that holds the labelled images."
+            )
+        return found
+
+    def name_of(self, image: Path) -> str:
+        return image.name if image == self.images else image.relative_to(self.images).as_posix()
