@@ -1,0 +1,155 @@
+"""Open any georeferenced raster as RGB with validity and a ground scale."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import shapely
+from affine import Affine
+from rasterio.crs import CRS
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+
+from orthoseg.errors import OrthosegError
+from orthoseg.ground import GroundFrame
+from orthoseg.mosaic.georeference import locate
+from orthoseg.mosaic.source import Source
+from orthoseg.mosaic.view import Pixels, View
+
+MAX_PIXELS = 10**12
+MAX_SIDE_PX = 5_000_000
+# Pixels this nearly square are used as they are. Web Mercator's are 0.7% off at the equator.
+_SQUARE_TOLERANCE = 0.015
+_PLAUSIBLE_PIXEL_M = (1e-5, 2e3)
+_MB = 2**20
+
+
+class Mosaic:
+    """An open orthomosaic. Use it from one thread at a time."""
+
+    def __init__(self, source: Source, crs: CRS, transform: Affine) -> None:
+        self.source = source
+        self.path = source.path
+        self.crs = crs
+        self.transform = transform
+        self.height, self.width = source.dataset.shape
+        corners = [(0, 0), (self.width, 0), (self.width, self.height), (0, self.height)]
+        self.extent = shapely.Polygon([transform @ corner for corner in corners])
+        """The raster's rectangle in its CRS, valid or not."""
+        self.bounds: tuple[float, float, float, float] = self.extent.bounds
+        self.ground = GroundFrame.around(crs, self.bounds)
+        # Columns: the ground vectors of a step to the next column, and to the next row.
+        self._pixel_m = self.ground.metres_per_unit() @ np.reshape(transform[:6], (2, 3))[:, :2]
+        across_m, down_m = np.linalg.norm(self._pixel_m, axis=0)
+        shear = abs(self._pixel_m[:, 0] @ self._pixel_m[:, 1]) / (across_m * down_m)
+        self._is_square = max(shear, abs(across_m / down_m - 1)) <= _SQUARE_TOLERANCE
+        self.native_resolution_m = float(
+            math.sqrt(across_m * down_m) if self._is_square else min(across_m, down_m)
+        )
+        if not _PLAUSIBLE_PIXEL_M[0] <= self.native_resolution_m <= _PLAUSIBLE_PIXEL_M[1]:
+            raise OrthosegError(
+                f"In {self.ground.crs.name}, the pixels of {self.path.name} would be "
+                f"{self.native_resolution_m:.2g} m wide: degrees and metres are probably mixed up. "
+                "Name its true CRS with --crs."
+            )
+
+    def view(self, resolution_m: float | None = None) -> View:
+        """The mosaic in square ground pixels, along the raster's own rows.
+
+        At native resolution (None), square pixels are not resampled.
+        """
+        resolution_m = resolution_m or self.native_resolution_m
+        scale = resolution_m / self.native_resolution_m
+        # A resolution typed as the file states it differs from the ground's by the map's scale.
+        if abs(scale - 1) < 0.005:
+            scale, resolution_m = 1.0, self.native_resolution_m
+        if self._is_square:
+            scale = round(scale) if abs(scale / max(1, round(scale)) - 1) < 0.002 else scale
+            resolution_m = scale * self.native_resolution_m
+            is_mirrored = np.linalg.det(self._pixel_m) > 0
+            linear = Affine.scale(scale, -scale if is_mirrored else scale)
+        else:
+            east, north = self._pixel_m[:, 0] / np.linalg.norm(self._pixel_m[:, 0]) * resolution_m
+            (a, b), (d, e) = np.linalg.solve(self._pixel_m, [[east, north], [north, -east]])
+            linear = Affine(a, b, 0, d, e, 0)
+        corners = np.array([~linear @ (x, y) for x in (0, self.width) for y in (0, self.height)])
+        width, height = np.maximum(1, np.ceil(np.ptp(corners, axis=0) - 0.5))
+        to_source = linear @ Affine.translation(*corners.min(axis=0))
+        _check_size(int(height), int(width), f"At {resolution_m:.3g} m, {self.path.name}")
+        transform = self.transform @ to_source
+        return View(int(width), int(height), transform, resolution_m, self.source, to_source)
+
+    def picture(self, bounds: Sequence[float] | None = None, max_size_px: int = 1600) -> Pixels:
+        """(left, bottom, right, top) in the mosaic's CRS, north up, in square ground pixels.
+
+        The default is the whole mosaic. The picture is never finer than the mosaic.
+        """
+        left, bottom, right, top = self.bounds if bounds is None else bounds
+        size_m = np.linalg.norm(self.ground.metres_per_unit(), axis=0) * [
+            right - left,
+            top - bottom,
+        ]
+        resolution_m = max(self.native_resolution_m, size_m.max() / max_size_px)
+        width, height = (max(1, round(side / resolution_m)) for side in size_m)
+        transform = Affine((right - left) / width, 0, left, 0, (bottom - top) / height, top)
+        view = View(
+            width, height, transform, resolution_m, self.source, ~self.transform @ transform
+        )
+        return view.read(0, 0, height, width)
+
+    def row_cache(self, view: View, rows: int) -> rasterio.Env:
+        """A context in which GDAL keeps `rows` full rows of `view` decoded.
+
+        Otherwise a striped file is decoded again for every tile of a row.
+        """
+        dataset = self.source.dataset
+        block_rows, block_cols = dataset.block_shapes[0]
+        stored_rows = rows * abs(view.to_source.e) + 2 * block_rows
+        needed = 1.2 * stored_rows * self.width * (dataset.count * self.source.dtype.itemsize + 1)
+        may_be_striped = block_cols == self.width or dataset.driver == "VRT"
+        limit = (1024 if may_be_striped else 256) * _MB
+        return rasterio.Env(GDAL_CACHEMAX=int(np.clip(needed, 64 * _MB, limit)))
+
+
+@contextmanager
+def open_mosaic(
+    path: str | Path, bands: str | Sequence[int] | None = None, crs: str | None = None
+) -> Iterator[Mosaic]:
+    """Open a raster file.
+
+    `bands` are the numbers of red, green and blue, and `crs` is the coordinate system, for files
+    that do not say or are wrong.
+    """
+    path = Path(path)
+    if path.is_dir():
+        raise OrthosegError(f"{path} is a folder. Name one mosaic, or use orthoseg batch.")
+    if not path.is_file():
+        raise OrthosegError(f"There is no file {path}. Check the mosaic's path.")
+    with ExitStack() as stack:
+        # GDAL's default cache is a share of the machine's memory, which a large mosaic fills.
+        stack.enter_context(rasterio.Env(GDAL_CACHEMAX=128 * _MB))
+        try:
+            with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+                dataset = stack.enter_context(rasterio.open(path.absolute()))
+        except RasterioIOError as error:
+            raise OrthosegError(
+                f"{path.name} is not a raster that can be read ({error}). Give the orthomosaic as "
+                "a GeoTIFF; if it is one, copy or export it again."
+            ) from error
+        if not dataset.count:
+            raise OrthosegError(f"{path.name} holds no single image. Export one as a GeoTIFF.")
+        _check_size(*dataset.shape, path.name)
+        located, found_crs, transform = locate(dataset, crs)
+        stack.callback(located.close)
+        yield Mosaic(Source(located, path, bands), found_crs, transform)
+
+
+def _check_size(height: int, width: int, subject: str) -> None:
+    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE_PX:
+        raise OrthosegError(
+            f"{subject} has {width:,} x {height:,} pixels; the limits are {MAX_SIDE_PX:,} a side "
+            f"and {MAX_PIXELS // 10**9:,} gigapixels. Cut it into parts or use larger pixels."
+        )

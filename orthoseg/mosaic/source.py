@@ -1,0 +1,185 @@
+"""A raster's own pixels, as 8-bit RGB with validity."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioIOError
+from rasterio.io import DatasetReader
+from rasterio.windows import Window
+
+from orthoseg.errors import OrthosegError
+from orthoseg.mosaic.bands import alpha_band, colour_bands
+from orthoseg.mosaic.stretch import Stretch
+
+# Black or white that covers no square of this side is a shadow or a glint, not missing ground.
+_SPECK_PX = 5
+# How far lossy compression moves the values of a flat border.
+_LOSSY_TOLERANCE = 6
+_LOSSY = ("JPEG", "YCbCr JPEG", "WEBP", "JXL")
+# Exporters' usual float fill values (-9999, -10000, -32767, -3e38) all lie below this.
+_LOWEST_REAL_VALUE = -999.0
+_SAMPLE_GRID = 16
+_SAMPLE_PX = 64
+
+
+class Source:
+    """Reads windows of one dataset. Use it from one thread at a time."""
+
+    def __init__(self, dataset: DatasetReader, path: Path, bands: str | Sequence[int] | None):
+        self.dataset = dataset
+        self.path = path
+        self.dtype = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64"))
+        if self.dtype.kind == "c" or len(set(dataset.dtypes[:3])) > 1:
+            raise OrthosegError(
+                f"{path.name} holds {', '.join(sorted(set(dataset.dtypes)))} values, which are no "
+                "photograph. Give the colour orthomosaic."
+            )
+        self.alpha = alpha_band(dataset) or self._undeclared_alpha()
+        self.bands = colour_bands(dataset, path.name, bands, self.alpha)
+        if self.alpha in self.bands:
+            self.alpha = None
+        flags = dataset.mask_flag_enums[self.bands[0] - 1]
+        self.has_mask = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+        lossy = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION") in _LOSSY
+        self._tolerance = _LOSSY_TOLERANCE if lossy or dataset.driver in _LOSSY else 0
+        self.nodata: float | None = dataset.nodatavals[self.bands[0] - 1]
+        self.border = self._undeclared_border()
+        self.stretch = None if self.dtype == np.uint8 else self._fit_stretch()
+
+    def read(
+        self, row: int, col: int, height: int, width: int, step: int = 1
+    ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+        """(height, width, 3) RGB and its validity, of the raster thinned to every `step`-th pixel.
+
+        The window is in thinned pixels and may overhang. Overhanging pixels are invalid and repeat
+        the edge, so that resampling does not darken it.
+        """
+        rows, cols = max(1, self.dataset.height // step), max(1, self.dataset.width // step)
+        if row >= rows or col >= cols or row + height <= 0 or col + width <= 0:
+            return np.zeros((height, width, 3), np.uint8), np.zeros((height, width), bool)
+        # With this margin, whether a pixel is a speck does not depend on the window.
+        margin = 0 if self.nodata is None and self.border is None else _SPECK_PX
+        top, bottom = max(0, row - margin), min(rows, row + height + margin)
+        left, right = max(0, col - margin), min(cols, col + width + margin)
+        window = Window(left * step, top * step, (right - left) * step, (bottom - top) * step)
+        window = window.crop(self.dataset.height, self.dataset.width)
+        values, valid = self._read_declared(window, (bottom - top, right - left))
+        if self.border is not None:
+            valid &= ~self._filled_with(values, self.border)
+        rgb = cv2.merge(list(self.stretch.apply(values) if self.stretch else values))
+
+        inner = np.s_[
+            max(0, row) - top : row + height - top, max(0, col) - left : col + width - left
+        ]
+        before = max(0, -row), max(0, -col)
+        after = max(0, row + height - rows), max(0, col + width - cols)
+        padding = before[0], after[0], before[1], after[1]
+        return (
+            np.asarray(cv2.copyMakeBorder(rgb[inner], *padding, cv2.BORDER_REPLICATE), np.uint8),
+            np.pad(valid[inner], (padding[:2], padding[2:])),
+        )
+
+    def _read_bands(self, bands: Sequence[int], window: Window, shape: tuple[int, int]) -> Any:
+        """The bands' values. Band 0 alone stands for the dataset's mask."""
+        try:
+            # Unless told otherwise, libjpeg paints the rest of a damaged file grey.
+            with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True):
+                if bands[0] == 0:
+                    return self.dataset.read_masks(self.bands[0], window=window, out_shape=shape)
+                return self.dataset.read(list(bands), window=window, out_shape=(len(bands), *shape))
+        except RasterioIOError as error:
+            (top, bottom), (left, right) = window.toranges()
+            raise OrthosegError(
+                f"{self.path.name} cannot be read in rows {top:.0f}-{bottom:.0f}, columns "
+                f"{left:.0f}-{right:.0f} ({error.__cause__ or error}). The file is damaged or "
+                "incomplete: copy or export it again."
+            ) from error
+
+    def _read_declared(self, window: Window, shape: tuple[int, int]) -> tuple[Any, Any]:
+        """(3, H, W) stored values, and the validity that the file declares."""
+        values = self._read_bands(self.bands, window, shape)
+        valid = np.ones(shape, bool)
+        if self.alpha:
+            valid &= self._read_bands([self.alpha], window, shape)[0] > 0
+        if self.has_mask:
+            valid &= self._read_bands([0], window, shape) > 0
+        if self.dtype.kind != "u":
+            valid &= (np.isfinite(values) & (values > _LOWEST_REAL_VALUE)).all(axis=0)
+        if self.nodata is not None and np.isfinite(self.nodata):
+            valid &= ~self._filled_with(values, self.nodata)
+        return values, valid
+
+    def _filled_with(self, values: Any, fill: float) -> NDArray[np.bool_]:
+        """Where all three bands hold `fill`. One band alone does so in many real pixels."""
+        if self._tolerance:
+            filled = ((values >= fill - self._tolerance) & (values <= fill + self._tolerance)).all(
+                0
+            )
+        else:
+            filled = (values == values.dtype.type(fill)).all(axis=0)
+        if not filled.any() or fill < 0:
+            return filled
+        # Beyond the raster counts as filled, which keeps a border however thin it runs out.
+        padded = np.pad(filled, _SPECK_PX, constant_values=True).view(np.uint8)
+        opened = cv2.morphologyEx(padded, cv2.MORPH_OPEN, np.ones((_SPECK_PX,) * 2, np.uint8))
+        return opened[_SPECK_PX:-_SPECK_PX, _SPECK_PX:-_SPECK_PX] > 0
+
+    def _sample_windows(self, count: int, size: int) -> list[Window]:
+        """`count` by `count` squares, from corner to corner."""
+        height, width = self.dataset.shape
+        size = max(1, min(size, height // count, width // count))
+        return [
+            Window(col, row, size, size)
+            for row in np.linspace(0, height - size, count).astype(int)
+            for col in np.linspace(0, width - size, count).astype(int)
+        ]
+
+    @cached_property
+    def _samples(self) -> list[tuple[Any, Any]]:
+        windows = self._sample_windows(_SAMPLE_GRID, _SAMPLE_PX)
+        return [self._read_declared(window, (window.height, window.width)) for window in windows]
+
+    def _undeclared_alpha(self) -> int | None:
+        """The last band, where it has no stated meaning and is only ever off or fully on."""
+        last = self.dataset.count
+        if last < 4 or self.dataset.colorinterp[-1] != ColorInterp.undefined:
+            return None
+        windows = self._sample_windows(_SAMPLE_GRID // 2, _SAMPLE_PX)
+        values = np.array([self._read_bands([last], w, (w.height, w.width)) for w in windows])
+        is_on = np.isin(values, (255, 65535))
+        return last if is_on.any() and (is_on | (values == 0)).mean() > 0.98 else None
+
+    def _undeclared_border(self) -> float | None:
+        """The value of a black or white border that the file passes off as ground."""
+        rim = self._sample_windows(3, 4)
+        del rim[4]
+        patches = [self._read_declared(window, (window.height, window.width)) for window in rim]
+        whites = [np.iinfo(self.dtype).max] if self.dtype.kind == "u" else [1.0, 255.0]
+        for fill in (0, *whites):
+            if not any(ok.all() and self._filled_with(v, fill).all() for v, ok in patches):
+                continue
+            shares = np.array([self._filled_with(v, fill).mean() for v, _ in self._samples])
+            # A border has one long edge. A backdrop behind the plants shows in most patches.
+            if (shares == 0).sum() >= ((shares > 0) & (shares < 1)).sum():
+                return float(fill)
+        return None
+
+    def _fit_stretch(self) -> Stretch:
+        def ground(values: Any, valid: Any) -> Any:
+            if self.border is not None:
+                valid = valid & ~self._filled_with(values, self.border)
+            return values[:, valid].ravel()
+
+        sample = np.concatenate([ground(*patch) for patch in self._samples])
+        if not sample.size:  # The ground is a small part of the raster.
+            height, width = self.dataset.shape
+            whole = Window(0, 0, width, height)
+            sample = ground(*self._read_declared(whole, (min(height, 1024), min(width, 1024))))
+        return Stretch.fit(sample)
