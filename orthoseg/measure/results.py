@@ -1,0 +1,207 @@
+"""The records that an analysis gives. Geometries and grids are in the survey's CRS."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from affine import Affine
+from geopandas import GeoDataFrame
+from numpy.typing import NDArray
+from pandas import DataFrame
+from pyproj import CRS
+from shapely import Geometry
+
+Floats = NDArray[np.float64]
+Curve = Literal["linear", "power"]
+Predictor = Literal["area", "length-width", "position"]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, estimate: float, margin: float) -> "Interval":
+        """For a quantity that cannot be negative."""
+        return cls(float(estimate), float(max(estimate - margin, 0)), float(estimate + margin))
+
+
+@dataclass(frozen=True)
+class CountCheck:
+    """Detected against ground counts in quadrats. `accuracy` leaves empty quadrats out."""
+
+    quadrats: int
+    empty_quadrats: int
+    mae: float
+    rmse: float
+    accuracy: float | None
+    r2: float | None
+    corrected_count: Interval | None
+    assumptions: str
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Dry weight (g) from size (cm2): `a + b * size` or `a * size ** b`.
+
+    A power law's `a` includes `bias_correction`. `covariance` is that of (a, b) for a line and of
+    (log a, b) for a power law. One plant scatters by `scatter_g * size ** scatter_exponent`.
+    """
+
+    curve: Curve
+    a: float
+    b: float
+    bias_correction: float
+    r2: float
+    cv_r2: float
+    cv_rmse_g: float
+    covariance: tuple[tuple[float, float], tuple[float, float]]
+    scatter_g: float
+    scatter_exponent: float
+    samples: int
+
+    def predict(self, size_cm2: Floats) -> Floats:
+        """Dry weights in grams, never negative."""
+        if self.curve == "power":
+            return self.a * size_cm2**self.b
+        return np.maximum(self.a + self.b * size_cm2, 0.0)
+
+    @property
+    def formula(self) -> str:
+        if self.curve == "power":
+            return f"weight = {self.a:.4g} x size^{self.b:.4g}"
+        return f"weight = {self.b:.4g} x size {'-' if self.a < 0 else '+'} {abs(self.a):.4g}"
+
+
+@dataclass(frozen=True)
+class WeightModel:
+    """What the harvested plants of one class (None: of any class) say about dry weight.
+
+    `names`, `weight_g` and `size_cm2` (NaN where not measured) have one value per harvested plant.
+    `fit` is the one in use among `fits`; without sizes there is none.
+    """
+
+    plant_class: str | None
+    predictor: Predictor | None
+    names: tuple[str, ...]
+    weight_g: Floats
+    size_cm2: Floats
+    fit: Fit | None
+    fits: tuple[Fit, ...]
+    outliers: tuple[str, ...]
+
+    @property
+    def size_label(self) -> str:
+        labels = {"area": "leaf area", "length-width": "length x width", "position": "outline area"}
+        return labels[self.predictor] if self.predictor else "size"
+
+
+@dataclass(frozen=True)
+class Yield:
+    """Dry weight of the counted plants. The regression is the headline where there is one."""
+
+    by_regression_kg: Interval | None
+    by_mean_weight_kg: Interval
+    by_corrected_count_kg: Interval | None
+    """Mean weight times the count that the quadrats corrected."""
+    by_class_kg: Mapping[str, Interval]
+    share_outside_range: float
+    models: tuple[WeightModel, ...]
+    assumptions: str
+
+
+@dataclass(frozen=True)
+class Maps:
+    """North-up (rows, cols) grids on one transform; NaN where no ground was surveyed."""
+
+    transform: Affine
+    cell_size_m: float
+    surveyed_m2: Floats
+    density_per_m2: Floats
+    cover_percent: Floats
+    yield_g_per_m2: Floats | None
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Clark-Evans and Ripley's L. Under randomness the ratio is 1 and L(r) is r."""
+
+    verdict: Literal["clustered", "random", "regular"]
+    clark_evans: float
+    p_value: float
+    mean_neighbour_distance_m: float
+    radius_m: Floats
+    ripley_l_m: Floats
+    ripley_low_m: Floats
+    """With `ripley_high_m`, the pointwise 95% band of a random pattern."""
+    ripley_high_m: Floats
+
+
+@dataclass(frozen=True)
+class Stand:
+    """Rows and their gaps. `bearing_deg` is clockwise from north, for the largest block."""
+
+    rows: GeoDataFrame
+    """Lines: `row_id`, `plants`, `missing`, `length_m`."""
+    gaps: GeoDataFrame
+    """Lines: `row_id`, `missing`, `length_m`."""
+    bearing_deg: float
+    row_spacing_m: float
+    spacing_m: float
+    spacing_inferred: bool
+    plants_in_rows: int
+    missing_plants: int
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Everything that a survey's report shows."""
+
+    name: str
+    crs: CRS
+    settings: Mapping[str, Any]
+    """As in summary.json: `mosaic`, `model` (`name`, `note`, ...), `settings`, `analysis`."""
+    plants: DataFrame
+    """Every plant and added point: `plant_id`, `class`, `score`, `x`, `y` (its centre), `area_m2`,
+    `length_m`, `width_m` (NaN for a point), `added`, `counted`, `excluded_by`, and where known
+    `plot_id`, `row_id`, `dry_weight_g`, `height_m`, `slope_area_m2`."""
+    outlines: Callable[[tuple[float, float, float, float]], GeoDataFrame]
+    """The plants within some bounds, with `class` and `counted`. A million outlines do not fit in
+    memory, so `plants` has none."""
+    footprint: Geometry
+    """The surveyed ground, within the boundary if there is one."""
+    count: int
+    count_by_class: Mapping[str, int]
+    excluded: Mapping[str, int]
+    """How many plants each rule kept out of the count."""
+    surveyed_area_m2: float
+    canopy_area_m2: float
+    maps: Maps
+    hotspots: GeoDataFrame
+    """Significant cells only: `kind` (hot or cold), `z`, `q_value`, `density_per_m2`."""
+    patches: GeoDataFrame
+    """The places most worth checking: `rank`, `plants`, `doubtful`."""
+    pattern: Pattern | None = None
+    stand: Stand | None = None
+    """None: the plants stand in no rows."""
+    emergence_percent: float | None = None
+    """Known only with the sown spacing or a `sown` column."""
+    plots: GeoDataFrame | None = None
+    """The user's columns, then `plot_id`, `count`, `density_per_m2`, `cover_percent`,
+    `green_cover_percent`, `imaged_percent`, `dry_weight_g` (`_low_g`, `_high_g`) and more."""
+    quadrats: GeoDataFrame | None = None
+    """With `ground_count`, `detected` and `used`."""
+    count_check: CountCheck | None = None
+    dry_weight: Yield | None = None
+    doubts: tuple[str, ...] = ()
+    """Why the count is unreliable; empty if nothing suggests so. They are among `warnings` too."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def density_per_m2(self) -> float:
+        return self.count / self.surveyed_area_m2 if self.surveyed_area_m2 else 0.0

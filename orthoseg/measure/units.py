@@ -1,0 +1,44 @@
+"""Lengths, areas and weights as people write them."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+
+from orthoseg.errors import OrthosegError
+
+METRES = {"mm": 1e-3, "cm": 1e-2, "dm": 0.1, "m": 1.0, "km": 1e3, "in": 0.0254, "ft": 0.3048}
+SQUARE_METRES = {f"{unit}2": metres**2 for unit, metres in METRES.items()}
+GRAMS = {"mg": 1e-3, "g": 1.0, "kg": 1e3, "oz": 28.349523125, "lb": 453.59237}
+
+_QUANTITY = re.compile(r"(\d+(?:[.,]\d*)?|[.,]\d+)\s*([a-z]+2?)")
+
+
+def plain(text: str) -> str:
+    """Lower case, with `cm²` and `cm^2` as `cm2`."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("^", "").strip()
+
+
+def length_m(value: str | float, option: str) -> float:
+    """`30cm` in metres. A number is in metres already; text must name its unit."""
+    return _quantity(value, METRES, option, "30cm or 1.5m")
+
+
+def size_limit(value: str | float, option: str) -> tuple[str, float]:
+    """A length or an area, as the column of the plants that it applies to and its value."""
+    if isinstance(value, str) and plain(value).endswith("2") and not value.strip().isdigit():
+        return "area_m2", _quantity(value, SQUARE_METRES, option, "8cm or 25cm2")
+    return "length_m", _quantity(value, METRES, option, "8cm or 25cm2")
+
+
+def _quantity(value: str | float, units: Mapping[str, float], option: str, example: str) -> float:
+    if isinstance(value, str):
+        match = _QUANTITY.fullmatch(plain(value))
+        known = match and match[2] in units
+        amount = float(match[1].replace(",", ".")) * units[match[2]] if match and known else 0.0
+    else:
+        amount = float(value)
+    if not 0 < amount < float("inf"):
+        raise OrthosegError(
+            f"{option} is {value!r}. Give a size above zero with its unit, such as {example}."
+        )
+    return amount
