@@ -1,0 +1,1 @@
+"""Generated fields, whose labels are exact and whose variety no real set offers."""

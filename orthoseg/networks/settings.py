@@ -1,0 +1,87 @@
+"""The shapes of the networks, as recipes and model folders state them. Imports no torch."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from orthoseg.errors import OrthosegError
+from orthoseg.typed_tables import from_table
+
+
+@dataclass(frozen=True)
+class LeafInstSettings:
+    """The defaults are the paper's network; `COMPACT` is the one for a CPU.
+
+    `neck`, `head` and `fusion` switch between the rows of the paper's ablation (Table 5).
+    """
+
+    architecture: Literal["leafinst"] = "leafinst"
+    backbone: str = "resnet50.a1_in1k"
+    neck_channels: tuple[int, ...] = (32, 64, 128, 256)
+    """One entry for each backbone stage used, from stride 4 on."""
+    neck_blocks: int = 4
+    channels: int = 256
+    levels: int = 5
+    """Detection levels, from stride 8 on."""
+    tower_depth: int = 4
+    expansion: int = 4
+    fusion_channels: int = 128
+    mask_stride: Literal[2, 4, 8] = 4
+    neck: Literal["afpn", "fpn"] = "afpn"
+    head: Literal["darh", "dasp", "plain"] = "darh"
+    """`dasp` is DARH without its two residuals; `plain` is CondInst's tower."""
+    fusion: Literal["tcfu", "add"] = "tcfu"
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(8 << level for level in range(self.levels))
+
+    @property
+    def size_multiple_px(self) -> int:
+        """What an input's sides are padded to."""
+        return max(self.strides[-1], 2 << len(self.neck_channels))
+
+
+COMPACT = LeafInstSettings(
+    backbone="resnet18.a1_in1k",
+    neck_channels=(16, 64, 96),
+    neck_blocks=1,
+    channels=64,
+    levels=3,
+    tower_depth=2,
+    expansion=2,
+    fusion_channels=32,
+    mask_stride=2,
+)
+
+
+@dataclass(frozen=True)
+class MaskRcnnSettings:
+    """The defaults are the Lamiophlomis paper's."""
+
+    architecture: Literal["mask_rcnn"] = "mask_rcnn"
+    backbone: str = "resnet50.a1_in1k"
+    anchor_sizes_px: tuple[int, ...] = (8, 16, 32, 64, 128)
+    anchor_ratios: tuple[float, ...] = (0.5, 1.0, 2.0)
+    fine_strides: bool = False
+    """ReLeaf's option for small leaves: every feature map at twice the resolution."""
+    channels: int = 256
+
+
+NetworkSettings = LeafInstSettings | MaskRcnnSettings
+
+
+def network_settings(table: Mapping[str, Any], where: str) -> NetworkSettings:
+    """Settings from a file's table. LeafInst starts from `size`: "compact" or "paper"."""
+    if table.get("architecture") == "mask_rcnn":
+        return from_table(MaskRcnnSettings, table, where)
+    changes = dict(table)
+    size = changes.pop("size", "compact")
+    if size not in ("compact", "paper"):
+        raise OrthosegError(f"{where}: size is {size!r}: use compact or paper.")
+    start = COMPACT if size == "compact" else LeafInstSettings()
+    settings = from_table(LeafInstSettings, asdict(start) | changes, where)
+    stages = len(settings.neck_channels)
+    if not 3 <= stages <= 4 or settings.levels < stages - 1:
+        raise OrthosegError(f"{where}: give 3 or 4 neck_channels, and levels for all but one.")
+    return settings

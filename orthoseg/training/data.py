@@ -1,0 +1,77 @@
+"""A recipe's data, read and divided into what trains and what validates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from orthoseg.datasets.classes import join, pool_rare, sampling_weights
+from orthoseg.datasets.coco import read_coco
+from orthoseg.datasets.generated.field import Materials
+from orthoseg.datasets.generated.ground import bare_ground
+from orthoseg.datasets.generated.sprites import cut_outs
+from orthoseg.datasets.records import LabelledImage, LabelSet
+from orthoseg.errors import OrthosegError
+from orthoseg.training.recipe import Recipe, Source
+from orthoseg.training.sampler import Pool, Sampler
+
+_DECODED_BUDGET_PX = 400e6
+_GROUNDS_PER_SET = 40
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    classes: tuple[str, ...]
+    sampler: Sampler
+    validation: tuple[LabelledImage, ...]
+
+
+def read_source(recipe: Recipe, source: Source) -> LabelSet:
+    images = recipe.folder / source.images if source.images else None
+    labels = read_coco(recipe.folder / source.labels, images)
+    for group in sorted(set(source.hold_out) - {image.group for image in labels.images}):
+        raise OrthosegError(f"{source.labels} has no group {group!r} to hold out.")
+    return labels
+
+
+def as_one_class(labels: LabelSet, name: str) -> LabelSet:
+    images = (
+        replace(image, labels=tuple(replace(label, label=0) for label in image.labels))
+        for image in labels.images
+    )
+    return LabelSet((name,), tuple(images))
+
+
+def load_data(recipe: Recipe) -> TrainingData:
+    """Held-out images give nothing to training: no crop, cut-out or ground."""
+    sets = [read_source(recipe, source) for source in recipe.data]
+    whole = pool_rare(join(sets), recipe.rare_below) if sets else LabelSet(("plant",), ())
+    if recipe.single_class:
+        whole = as_one_class(whole, recipe.single_class)
+    if recipe.generated.weight and len(whole.classes) > 1:
+        raise OrthosegError("Generated fields have no classes: set single_class, or drop them.")
+    fits_memory = sum(image.width * image.height for image in whole.images) < _DECODED_BUDGET_PX
+
+    rng, remaining = np.random.default_rng(recipe.training.seed), iter(whole.images)
+    pools, validation, sprites, grounds = [], [], [], []
+    for source, labels in zip(recipe.data, sets, strict=True):
+        images = []
+        for image in (next(remaining) for _ in labels.images):
+            if source.validation or image.group in source.hold_out:
+                validation.append(image)
+            else:
+                decode = fits_memory and source.weight
+                images.append(replace(image, source=image.pixels()) if decode else image)
+        if source.validation:
+            continue
+        if not images:
+            raise OrthosegError(f"{source.labels} leaves no image to train on.")
+        if source.cut_outs and (found := cut_outs(images, rng)):
+            sprites.append(found)
+        if source.ground:
+            grounds += [bare_ground(images[n]) for n in rng.permutation(len(images))[:_GROUNDS_PER_SET]]
+        if source.weight:
+            own = LabelSet(whole.classes, tuple(images))
+            chances = sampling_weights(own) if recipe.training.balance_classes else None
+            pools.append(Pool(own, source.weight, source.scale, chances, source.crop))
+    sampler = Sampler(pools, recipe.training, recipe.generated, Materials(sprites, grounds))
+    return TrainingData(whole.classes, sampler, tuple(validation))

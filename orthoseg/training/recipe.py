@@ -1,0 +1,113 @@
+"""A recipe: the TOML file that says what to train, on what, and for how long."""
+
+import tomllib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from orthoseg.errors import OrthosegError
+from orthoseg.networks.settings import COMPACT, NetworkSettings, network_settings
+from orthoseg.typed_tables import check_version, from_table
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Source:
+    """One `[[data]]` table: a COCO set and how to use it."""
+
+    labels: str
+    images: str | None = None
+    weight: float = 1.0
+    """Its share of the crops, against the other sets' weights."""
+    scale: tuple[float, float] = (0.7, 1.4)
+    hold_out: tuple[str, ...] = ()
+    """Groups kept for validation."""
+    validation: bool = False
+    """The whole set is for validation."""
+    cut_outs: bool = False
+    """Generated fields may paste its plants."""
+    ground: bool = False
+    """Generated fields may use its ground."""
+    crop: str = "none"
+    """One of PlantSeg's strategies, applied to training images only."""
+    credit: str = ""
+
+
+@dataclass(frozen=True)
+class Generated:
+    """The `[generated]` table."""
+
+    weight: float = 0.0
+    plant_size_px: tuple[float, float] = (9.0, 130.0)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The `[training]` table. Training ends at `steps` or `minutes`, whichever comes first."""
+
+    steps: int | None = None
+    minutes: float | None = None
+    batch_size: int = 6
+    crop_px: int = 224
+    optimiser: str = "adamw"
+    learning_rate: float = 1e-3
+    backbone_rate: float = 0.5
+    """The backbone's share of the learning rate."""
+    weight_decay: float = 0.02
+    frozen_parts: int = 2
+    """How many of the backbone's stem and stages stay as they are."""
+    freeze_norms: bool = False
+    camera_variation: float = 1.0
+    balance_classes: bool = False
+    loss_weights: tuple[float, float, float, float] = (0.5, 2.0, 0.5, 2.0)
+    """LeafInst's class, box, centerness and mask losses."""
+    validations: int = 8
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.optimiser not in ("adamw", "sgd"):
+            raise OrthosegError(f"optimiser is {self.optimiser!r}: use adamw or sgd.")
+        for name in ("steps", "minutes", "batch_size", "crop_px", "learning_rate", "validations"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise OrthosegError(f"{name} is {value}: it must be above 0.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Paths are relative to `folder`, where the recipe lies."""
+
+    data: tuple[Source, ...] = ()
+    generated: Generated = Generated()
+    training: Schedule = Schedule()
+    network: NetworkSettings = COMPACT
+    pretrained: bool = True
+    start_from: str | None = None
+    """A model whose weights, and so whose network, training starts from."""
+    single_class: str | None = None
+    """Merge all classes under this name."""
+    rare_below: int = 0
+    """Classes with fewer labels are pooled as Other."""
+    plant_size_px: float | None = None
+    any_resolution: bool = False
+    note: str = ""
+    folder: Path = field(default=Path(), compare=False)
+    text: str = field(default="", compare=False)
+
+
+def read_recipe(path: Path) -> Recipe:
+    """Read and check a recipe."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        table: dict[str, Any] = tomllib.loads(text)
+    except (OSError, ValueError) as error:
+        raise OrthosegError(f"{path} is not a readable TOML recipe: {error}") from error
+    check_version(table.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, path)
+    network = network_settings(table.pop("network", {}), f"{path} [network]")
+    recipe = from_table(Recipe, table, str(path), hidden=("folder", "text"))
+    if recipe.training.steps is None and recipe.training.minutes is None:
+        raise OrthosegError(f"{path} sets no end: give steps or minutes under [training].")
+    weights = [recipe.generated.weight, *(s.weight for s in recipe.data if not s.validation)]
+    if min(weights) < 0 or not sum(weights) > 0:
+        raise OrthosegError(f"{path} has nothing to train on: add [[data]] with a weight above 0.")
+    return replace(recipe, network=network, folder=path.parent, text=text)

@@ -1,0 +1,71 @@
+"""The stream of training crops, drawn from real sets and generated fields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from orthoseg.datasets.augment import random_crop, vary_camera
+from orthoseg.datasets.crops import apply_strategy
+from orthoseg.datasets.generated.field import Materials, generate_field
+from orthoseg.datasets.records import LabelledImage, LabelSet
+from orthoseg.training.recipe import Generated, Schedule
+
+_CENTRED_SHARE = 0.7
+"""How many crops are placed on a label. The rest fall anywhere, and so teach bare ground."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Real images to crop from."""
+
+    labels: LabelSet
+    weight: float = 1.0
+    scale: tuple[float, float] = (0.7, 1.4)
+    chances: NDArray[np.float64] | None = None
+    """Of drawing each image. Equal if None."""
+    crop: str = "none"
+
+    def draw(self, rng: Generator, size_px: int) -> LabelledImage:
+        image = self.labels.images[rng.choice(len(self.labels.images), p=self.chances)]
+        if self.crop != "none":
+            alone = replace(self.labels, images=(image,))
+            cropped = apply_strategy(alone, self.crop, seed=int(rng.integers(2**31)))
+            image = next(iter(cropped.images), image)
+        scale = float(np.exp(rng.uniform(*np.log(self.scale))))
+        around = None
+        if image.labels:
+            # Keep a typical plant within the crop, or it would only ever be seen in pieces.
+            typical_px = float(np.median([label.size_px for label in image.labels]))
+            scale = min(scale, 0.6 * size_px / max(typical_px, 1))
+            if rng.random() < _CENTRED_SHARE:
+                around = image.labels[rng.integers(len(image.labels))]
+        return random_crop(rng, image, size_px, scale, around)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """`sampler[step]` is that step's batch: the same in any process, and after resuming."""
+
+    pools: Sequence[Pool]
+    schedule: Schedule
+    generated: Generated = Generated()
+    materials: Materials = Materials()
+
+    def __getitem__(self, step: int) -> list[LabelledImage]:
+        rng = np.random.default_rng((self.schedule.seed, step))
+        count, size_px = self.schedule.batch_size, self.schedule.crop_px
+        shares = np.cumsum([*(pool.weight for pool in self.pools), self.generated.weight])
+        # Evenly spaced draws give every batch the same mix, which steadies batch normalisation.
+        draws = (np.arange(count) + rng.random()) / count * shares[-1]
+        batch = []
+        for source in np.searchsorted(shares, draws, "right"):
+            if source < len(self.pools):
+                image = self.pools[source].draw(rng, size_px)
+            else:
+                image = generate_field(rng, size_px, self.materials, self.generated.plant_size_px)
+            pixels = vary_camera(rng, image.pixels(), self.schedule.camera_variation)
+            batch.append(replace(image, source=pixels))
+        return batch
