@@ -1,0 +1,40 @@
+"""The colours that the report and QGIS share, so that a thing looks the same in both."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+# Outlines lie on green plants and brown soil, so none of these is green or brown.
+CLASSES = ("#ffe119", "#ff5ad9", "#35e0ff", "#ff8c1a", "#a98bff", "#ffb3b3", "#4d7dff", "#c8ffe6")
+NOT_COUNTED = "#d9d9d9"
+PLOT = "#ffffff"
+QUADRAT = "#35e0ff"
+ROW = "#9fd4ff"
+GAP = "#ff3b30"
+PATCH = "#ff8c1a"
+HOT = "#d7301f"
+COLD = "#2166ac"
+
+# Each ramp runs from light to dark, so that it also reads in grey and with colour blindness.
+DENSITY = ("#fdf9d0", "#a9dcb5", "#41b0c0", "#2563a8", "#1b2a6b")
+COVER = ("#f8fbdc", "#c6e59c", "#74bf72", "#2a8a4a", "#0a4a2c")
+YIELD = ("#fff8d6", "#fdd283", "#f59a38", "#c9550f", "#6e2a08")
+
+
+def class_colours(names: Iterable[str]) -> dict[str, str]:
+    """A colour for each class, given the most frequent first."""
+    return {name: CLASSES[index % len(CLASSES)] for index, name in enumerate(names)}
+
+
+def rgb(colour: str) -> tuple[int, int, int]:
+    """`#rrggbb` as three numbers from 0 to 255."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return red, green, blue
+
+
+def ramp_top(values: ArrayLike) -> float:
+    """The value that gets a ramp's darkest colour; a few extreme cells must not wash out a map."""
+    flat = np.ravel(values)
+    positive = flat[np.isfinite(flat) & (flat > 0)]
+    return float(np.percentile(positive, 99)) if positive.size else 1.0

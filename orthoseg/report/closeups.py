@@ -1,0 +1,65 @@
+"""Close-ups with outlines, from which a reader can judge the detection."""
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from orthoseg.ground import GroundFrame
+from orthoseg.measure.results import Analysis
+from orthoseg.mosaic.reader import Mosaic
+from orthoseg.report.marks import Mark
+from orthoseg.report.sheet import BARE_GROUND, Map, Picture, Sheet
+from orthoseg.report.survey_maps import plant_outlines
+
+CLOSEUPS = 6
+PLANTS_ACROSS = 9
+_CANDIDATES = 200
+
+
+def closeups(analysis: Analysis, ground: GroundFrame, mosaic: Mosaic | None) -> list[Map]:
+    """The most doubtful places, and others chosen by chance so that none is there for its looks."""
+    side_m = _side_m(analysis, mosaic)
+    half = side_m / 2 / np.linalg.norm(ground.metres_per_unit(), axis=0)
+    corners = np.reshape(analysis.footprint.bounds, (2, 2))
+    middle = corners.mean(axis=0)
+    inner = np.minimum(corners[0] + half, middle), np.maximum(corners[1] - half, middle)
+
+    doubtful = analysis.patches[analysis.patches["doubtful"] > 0].sort_values("rank")
+    centres = shapely.get_coordinates(shapely.centroid(np.asarray(doubtful.geometry[:2])))
+    candidates = [("Most doubtful", centre) for centre in centres]
+    candidates += [("At random", centre) for centre in _random_places(analysis)]
+    chosen: list[tuple[str, NDArray[np.float64]]] = []
+    for title, wanted in candidates:
+        centre = np.clip(wanted, *inner)
+        if all((np.abs(centre - other) > 1.5 * half).any() for _, other in chosen):
+            chosen.append((title, centre))
+        if len(chosen) == CLOSEUPS:
+            break
+
+    maps = []
+    for title, centre in sorted(chosen, key=lambda pair: pair[0]):
+        sheet = Sheet(ground, [*(centre - half), *(centre + half)], aspects=(1, 1))
+        backdrop: Mark | Picture = Mark("M0 0H1000V1000H0z", fill=BARE_GROUND)
+        if mosaic is not None:
+            backdrop = sheet.photograph(mosaic.picture(sheet.bounds, max_size_px=560))
+        maps.append(Map(sheet, title, [backdrop, *plant_outlines(analysis, sheet, 4)]))
+    return maps
+
+
+def _side_m(analysis: Analysis, mosaic: Mosaic | None) -> float:
+    plants = analysis.plants
+    lengths = (plants[plants["counted"]] if analysis.count else plants)["length_m"].dropna()
+    field_m = float(np.sqrt(analysis.surveyed_area_m2))
+    pixel_m = mosaic.native_resolution_m if mosaic else field_m / 2000
+    side_m = PLANTS_ACROSS * float(lengths.quantile(0.7)) if len(lengths) else 500 * pixel_m
+    return max(side_m, 120 * pixel_m) if side_m < field_m else field_m
+
+
+def _random_places(analysis: Analysis) -> NDArray[np.float64]:
+    """Counted plants; where there are none, any ground, to show what may have been missed."""
+    random = np.random.default_rng(0)
+    if analysis.count:
+        xy = analysis.plants.loc[analysis.plants["counted"], ["x", "y"]].to_numpy(float)
+        return xy[random.choice(len(xy), min(len(xy), _CANDIDATES), replace=False)]
+    xy = random.uniform(*np.reshape(analysis.footprint.bounds, (2, 2)), (_CANDIDATES, 2))
+    return xy[shapely.contains_xy(analysis.footprint, *xy.T)]

@@ -1,0 +1,31 @@
+"""Fill in a page. Every value is escaped, so that users' text stays text."""
+
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from orthoseg import __version__
+from orthoseg.report import numbers
+
+
+def write_page(template: str, path: Path, **values: object) -> None:
+    """Write one of templates/ as a file that needs no other."""
+    templates = Environment(
+        loader=PackageLoader("orthoseg.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+    )
+    templates.filters.update(
+        number=numbers.number,
+        fixed=numbers.fixed,
+        percent=numbers.percent,
+        metres=lambda value: numbers.quantity(value, numbers.LENGTH),
+        area=lambda value: numbers.quantity(value, numbers.AREA),
+        mass=lambda value: numbers.quantity(value, numbers.MASS),
+        mass_span=lambda interval: numbers.span(interval.low, interval.high, numbers.MASS),
+    )
+    page = templates.get_template(template).render(values, version=__version__)
+    # A file name need not be valid Unicode.
+    path.write_text(page, encoding="utf-8", errors="replace")

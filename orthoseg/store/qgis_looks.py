@@ -1,0 +1,141 @@
+"""How each layer of a survey looks and is edited in QGIS."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from orthoseg import palette
+
+# XML cannot hold these characters, even escaped.
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Look:
+    """One symbol. `width_mm` is a line's width or a marker's size; `fill` is an opacity."""
+
+    colour: str
+    width_mm: float
+    fill: float = 0.0
+    dashed: bool = False
+    cased: bool = False
+    marker: str = "circle"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A legend entry, for the features that a QGIS expression selects."""
+
+    look: Look
+    label: str = ""
+    filter: str = "ELSE"
+
+
+@dataclass(frozen=True)
+class Style:
+    """A vector layer's symbols, label expression and editing form."""
+
+    shape: str
+    rules: Sequence[Rule]
+    label: str = ""
+    classes: Sequence[str] = ()
+    without_form: bool = False
+
+
+# Top to bottom in the project: title, whether it is shown at first, and its plain symbol.
+LAYERS = {
+    "added_points": ("Added points: click missed plants", True, Look(palette.GAP, 2.6)),
+    "checked_areas": (
+        "Checked areas: draw round what you checked",
+        True,
+        Look("#4dffa6", 0.5, fill=0.12, cased=True),
+    ),
+    "suggested_patches": ("Patches worth checking", True, Look(palette.PATCH, 0.7, dashed=True)),
+    "harvest": ("Harvested plants", False, Look("#ffffff", 2.4, marker="diamond")),
+    "quadrats": ("Quadrats", False, Look(palette.QUADRAT, 0.45)),
+    "plots": ("Plots", True, Look(palette.PLOT, 0.4, cased=True)),
+    "gaps": ("Gaps in rows", True, Look(palette.GAP, 0.9)),
+    "leaves": ("Leaves", True, Look(palette.QUADRAT, 0.15)),
+    "plants": ("Plants", True, Look(palette.CLASSES[0], 0.26)),
+    "rows": ("Rows", False, Look(palette.ROW, 0.3)),
+    "hotspots": ("Hotspots", False, Look(palette.HOT, 0.0, fill=0.55)),
+    "boundary": ("Boundary", True, Look(palette.PLOT, 0.6, dashed=True, cased=True)),
+    "footprint": ("Surveyed ground", False, Look("#707070", 0.3, dashed=True)),
+}
+
+
+def style_for(
+    layer: str, shape: str, columns: Collection[str], classes: Sequence[str], label: str = ""
+) -> Style:
+    """The style of one of `LAYERS`. `classes` come most frequent first; `label` is a column."""
+    plain = Rule(LAYERS[layer][2])
+    offered = classes if "class" in columns else ()
+    # With one class there is nothing to ask, so that a click is all it takes to add a plant.
+    without_form = len(offered) < 2
+    if layer == "plants":
+        return Style(shape, _plant_rules(columns, offered), "", offered, without_form)
+    if layer == "added_points":
+        return Style(shape, _point_rules(plain.look, offered), "", offered, without_form)
+    if layer == "checked_areas":
+        return Style(shape, [plain], without_form=True)
+    return Style(shape, [plain], label=quoted_name(label) if label else "")
+
+
+def _plant_rules(columns: Collection[str], classes: Sequence[str]) -> list[Rule]:
+    # A plant that was just drawn has no flag yet, and should not look rejected.
+    counted = 'coalesce("counted", true)' if "counted" in columns else "true"
+    rules = [
+        Rule(Look(colour, 0.26), name, f'{counted} AND "class" = {_literal(name)}')
+        for name, colour in palette.class_colours(classes).items()
+    ]
+    if "counted" in columns:
+        look = Look(palette.NOT_COUNTED, 0.2, dashed=True)
+        rules.append(Rule(look, "not counted", f"NOT {counted}"))
+    return [*rules, Rule(Look(palette.PLOT, 0.26), "other")]
+
+
+def _point_rules(plain: Look, classes: Sequence[str]) -> list[Rule]:
+    if len(classes) < 2:
+        return [Rule(plain)]
+    rules = [
+        Rule(Look(colour, plain.width_mm), name, f'"class" = {_literal(name)}')
+        for name, colour in palette.class_colours(classes).items()
+    ]
+    return [*rules, Rule(plain, "other")]
+
+
+def quoted_name(name: str) -> str:
+    """A column or table name, as SQL and QGIS expressions write it."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _literal(text: str) -> str:
+    """Text as a QGIS expression writes it."""
+    escaped = text.replace("\\", "\\\\").replace("'", "''")
+    # XML turns a line break in an attribute into a space.
+    return "'" + escaped.replace("\n", "\\n").replace("\t", "\\t") + "'"
+
+
+def _rgba(colour: str, opacity: float = 1.0) -> str:
+    return ",".join(str(part) for part in (*palette.rgb(colour), round(255 * opacity)))
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("orthoseg.store"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+    )
+    templates.filters.update(rgba=_rgba, literal=_literal)
+    return templates
+
+
+def render(template: str, **values: object) -> str:
+    """One of the QGIS documents in templates/, filled in."""
+    return _NOT_XML.sub("\ufffd", _templates().get_template(template).render(values))
