@@ -94,7 +94,7 @@ def test_groups_stay_whole_and_a_rare_class_is_on_both_sides():
 
 
 def test_split_by_ground_gives_each_plant_to_one_side():
-    boxes = [(x, 10, x + 10, 20) for x in range(0, 180, 20)] + [(100, 50, 190, 60)]
+    boxes = [(x, 10, x + 10, 20) for x in range(0, 180, 20)] + [(90, 50, 180, 60)]
     train, validation = (side.images[0] for side in split_by_ground(one_class(spotted(*boxes))))
     assert (len(train.labels), len(validation.labels)) == (8, 2)
     assert train.width + validation.width == 200
