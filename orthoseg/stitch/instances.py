@@ -1,0 +1,48 @@
+"""Checks what a segmenter returned, and trims it to the ground that was really there."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthoseg.errors import OrthosegError
+from orthoseg.mosaic.tiles import Box
+from orthoseg.segment.protocol import Instance
+
+
+def trim(
+    instances: Iterable[Instance], valid: NDArray[np.bool_], class_count: int
+) -> list[Instance]:
+    """The instances with tight masks, on the valid pixels of their image only."""
+    image = Box(0, 0, *valid.shape)
+    all_valid = valid.all()
+    trimmed = []
+    for instance in instances:
+        _check(instance, class_count)
+        mask = np.asarray(instance.mask, bool)
+        row, col = int(instance.row), int(instance.col)
+        given = Box(row, col, row + mask.shape[0], col + mask.shape[1])
+        if not (seen := given.meet(image)):
+            continue
+        mask = mask[seen.within(given)]
+        if not all_valid:
+            mask = mask & valid[seen.within(image)]
+        if box := Box.around(mask, seen.top, seen.left):
+            # A copy, as a view would keep a plug-in's whole image alive, or change with it.
+            tight = mask[box.within(seen)].copy()
+            trimmed.append(
+                Instance(tight, box.top, box.left, float(instance.score), int(instance.label))
+            )
+    return trimmed
+
+
+def _check(instance: Instance, class_count: int) -> None:
+    if np.ndim(getattr(instance, "mask", None)) != 2:
+        problem = "something other than an orthoseg.Instance with a 2-D mask"
+    elif not 0 <= instance.label < class_count:
+        problem = f"label {instance.label}, but its classes have indexes 0 to {class_count - 1}"
+    elif not np.isfinite(instance.score):
+        problem = f"the score {instance.score}"
+    else:
+        return
+    raise OrthosegError(f"The model returned {problem}. Mend its segment method.")

@@ -1,0 +1,119 @@
+"""Evidence that sightings in two neighbouring tiles are the same plant."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from orthoseg.mosaic.tiles import Box
+from orthoseg.stitch.sighting import Sighting
+
+# A 6 px plant that two tiles each misplace by a pixel still agrees with itself this well.
+MATCH_IOU = 0.2
+# A sighting with this share of its pixels inside another is a piece of it.
+PIECE_SHARE = 0.6
+# Added to the union, so that a few pixels' chance agreement ranks below a real one.
+_DOUBT_PX = 8
+# Two plants that meet on a seam both widen by this much within two pixels of it.
+_NECK_WIDENING = 1.4
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Link:
+    """Two sightings, compared only on the ground that both tiles saw.
+
+    With no halo there is no such ground, and the areas are lengths along the seam.
+    """
+
+    a: Sighting
+    b: Sighting
+    shared: float
+    area_a: int
+    area_b: int
+    is_exact: bool = False
+    """The other tile accounts for each of their pixels, once."""
+
+    @property
+    def iou(self) -> float:
+        return self.shared / (self.area_a + self.area_b - self.shared)
+
+    @property
+    def strength(self) -> tuple[float, bool]:
+        """A sort key. Classes only break ties, as tiles often disagree on them."""
+        union = self.area_a + self.area_b - self.shared
+        return self.shared / (union + _DOUBT_PX), self.a.label == self.b.label
+
+    def other(self, sighting: Sighting) -> Sighting:
+        return self.b if sighting is self.a else self.a
+
+    def is_piece(self, sighting: Sighting) -> bool:
+        """Whether `sighting` lies mostly inside the other."""
+        return self.shared >= PIECE_SHARE * (self.area_a if sighting is self.a else self.area_b)
+
+
+def find_links(ours: Sequence[Sighting], theirs: Sequence[Sighting]) -> list[Link]:
+    """The links worth weighing between sightings of one tile and sightings of another."""
+    if not ours or not theirs:
+        return []
+    zone = ours[0].tile.window.meet(theirs[0].tile.window)
+    pairs = [(ours[i], theirs[j]) for i, j in _near_pairs(ours, theirs)]
+    links = [link for a, b in pairs if (link := _overlap(a, b, zone) if zone else _contact(a, b))]
+    covered: Counter[Sighting] = Counter()
+    for link in links:
+        covered.update({link.a: int(link.shared), link.b: int(link.shared)})
+    kept = []
+    for link in links:
+        if (
+            zone
+            and link.iou < 1
+            and (covered[link.a], covered[link.b]) == (link.area_a, link.area_b)
+        ):
+            kept.append(replace(link, is_exact=True))
+        elif link.iou >= MATCH_IOU or link.is_piece(link.a) or link.is_piece(link.b):
+            kept.append(link)
+    return kept
+
+
+def _near_pairs(ours: Sequence[Sighting], theirs: Sequence[Sighting]) -> list[list[int]]:
+    """Index pairs whose boxes overlap or touch."""
+    ours_boxes, theirs_boxes = (
+        shapely.box(*np.array([sighting.box for sighting in side]).T) for side in (ours, theirs)
+    )
+    return sorted(shapely.STRtree(theirs_boxes).query(ours_boxes).T.tolist())
+
+
+def _overlap(a: Sighting, b: Sighting, zone: Box) -> Link | None:
+    shared = a.overlap(b)
+    return Link(a, b, shared, a.area_in(zone), b.area_in(zone)) if shared else None
+
+
+def _contact(a: Sighting, b: Sighting) -> Link | None:
+    """How the two meet along the seam between windows that do not overlap."""
+    first, second = (a, b) if a.tile.index < b.tile.index else (b, a)
+    core, box = first.tile.core, first.box
+    if core.top == second.tile.core.top:
+        span = min(box.top, second.box.top) - 1, max(box.bottom, second.box.bottom) + 1
+        strip = Box(span[0], core.right - 3, span[1], core.right + 3)
+        before, after = first.on(strip).T[2::-1], second.on(strip).T[3:]
+    elif core.left == second.tile.core.left:
+        span = min(box.left, second.box.left) - 1, max(box.right, second.box.right) + 1
+        strip = Box(core.bottom - 3, span[0], core.bottom + 3, span[1])
+        before, after = first.on(strip)[2::-1], second.on(strip)[3:]
+    else:
+        return None
+    # Each side now has three lines of pixels, the one on the seam first.
+    lengths = before.sum(axis=1), after.sum(axis=1)
+    if all(side[2] >= _NECK_WIDENING * side[0] and side[1] > side[0] for side in lengths):
+        return None
+    straight = np.count_nonzero(before[0] & after[0])
+    slanting = min(_beside(before[0], after[0]), _beside(after[0], before[0]))
+    # A leaf that crosses at a slant may meet itself only corner to corner.
+    shared = straight + 0.7 * (slanting - straight)
+    return Link(first, second, shared, int(lengths[0][0]), int(lengths[1][0])) if shared else None
+
+
+def _beside(line: NDArray[np.bool_], other: NDArray[np.bool_]) -> int:
+    return int(np.count_nonzero(line & (other | np.roll(other, 1) | np.roll(other, -1))))

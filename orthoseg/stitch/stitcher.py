@@ -1,0 +1,101 @@
+"""Takes tiles in order, and gives each plant back as soon as no later tile can change it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from orthoseg.mosaic.tiles import Box, Tile, TileGrid
+from orthoseg.segment.protocol import Instance
+from orthoseg.stitch.groups import resolve
+from orthoseg.stitch.links import Link, find_links
+from orthoseg.stitch.sighting import Patch, Plant, Sighting, clear_sight
+
+
+@dataclass(eq=False, slots=True)
+class _Cluster:
+    """Sightings that links connect, and the last tile that may add to them."""
+
+    last_tile: int
+    sightings: list[Sighting]
+    links: list[Link] = field(default_factory=list)
+
+
+class Stitcher:
+    """Holds only the sightings along the seams that are still open: about one row of tiles."""
+
+    def __init__(self, grid: TileGrid) -> None:
+        self._grid = grid
+        self._clusters: dict[Sighting, _Cluster] = {}
+        # By the index of a tile still to come: the sightings in its window, by their own tile.
+        self._awaiting: dict[int, dict[int, list[Sighting]]] = defaultdict(dict)
+        self._due: dict[int, list[_Cluster]] = defaultdict(list)
+
+    def __len__(self) -> int:
+        """The number of sightings held."""
+        return len(self._clusters)
+
+    def add(self, tile: Tile, instances: Iterable[Instance]) -> list[Plant]:
+        """The plants that this tile completes. Tiles may be left out, but must come in order.
+
+        Instances are placed in the tile's window. Their masks are tight and not empty.
+        """
+        plants = []
+        facing: dict[int, list[Sighting]] = defaultdict(list)
+        sight = clear_sight(tile, self._grid)
+        reach = max(1, self._grid.halo_px)
+        private = tile.core.grown(-reach)
+        for instance in instances:
+            top, left = tile.window.top + instance.row, tile.window.left + instance.col
+            height, width = instance.mask.shape
+            patch = Patch(instance.mask, Box(top, left, top + height, left + width))
+            if private.holds(patch.box):
+                plants.append(Plant([patch], instance.score, instance.label))
+                continue
+            core_area = patch.area_in(tile.core)
+            sighting = Sighting(
+                patch.mask, patch.box, instance.score, instance.label, tile, sight, core_area
+            )
+            viewers = self._grid.indexes_under(patch.box.grown(reach))
+            for index in viewers:
+                facing[index].append(sighting)
+            cluster = self._clusters[sighting] = _Cluster(max(tile.index, viewers[-1]), [sighting])
+            self._due[cluster.last_tile].append(cluster)
+
+        for index, theirs in self._awaiting[tile.index].items():
+            for link in find_links(theirs, facing[index]):
+                self._connect(link)
+        for index, ours in facing.items():
+            if index > tile.index:
+                self._awaiting[index][tile.index] = ours
+        return plants + self._release(tile.index)
+
+    def finish(self) -> list[Plant]:
+        """The plants that waited for tiles which were left out."""
+        return self._release(len(self._grid))
+
+    def _connect(self, link: Link) -> None:
+        small, large = self._clusters[link.a], self._clusters[link.b]
+        if len(small.sightings) > len(large.sightings):
+            small, large = large, small
+        large.links.append(link)
+        if small is large:
+            return
+        self._clusters.update(dict.fromkeys(small.sightings, large))
+        large.sightings += small.sightings
+        large.links += small.links
+        small.sightings, small.links = [], []
+        if small.last_tile > large.last_tile:
+            large.last_tile = small.last_tile
+            self._due[large.last_tile].append(large)
+
+    def _release(self, done: int) -> list[Plant]:
+        for index in [index for index in self._awaiting if index <= done]:
+            del self._awaiting[index]
+        plants = []
+        for index in sorted(index for index in self._due if index <= done):
+            for cluster in self._due.pop(index):
+                if cluster.last_tile == index and cluster.sightings:
+                    plants += resolve(cluster.sightings, cluster.links, self._grid)
+                    for sighting in cluster.sightings:
+                        del self._clusters[sighting]
+        return plants
