@@ -83,9 +83,11 @@ def box_label(corners: ArrayLike, height: int, width: int) -> StatedLabel:
     return StatedLabel(box)
 
 
-def ellipse(x: float, y: float, radius_x: float, radius_y: float, turn: float = 0.0) -> ArrayLike:
+def ellipse(
+    x: float, y: float, radius_x: float, radius_y: float, turn: float = 0.0, corners: int = 64
+) -> ArrayLike:
     """The corners of an ellipse, turned by `turn` radians."""
-    angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    angles = np.linspace(0, 2 * np.pi, corners, endpoint=False)
     points = (radius_x * np.cos(angles) + 1j * radius_y * np.sin(angles)) * np.exp(1j * turn)
     return np.c_[x + points.real, y + points.imag]
 

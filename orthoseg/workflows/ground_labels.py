@@ -1,0 +1,278 @@
+"""Labels on a mosaic, with the ground on which they are complete."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
+from numpy.typing import NDArray
+from rasterio.features import shapes as regions
+from scipy.spatial import KDTree
+
+from orthoseg.datasets.appearance import find_lookalikes, plant_radius_px
+from orthoseg.datasets.records import LabelSet
+from orthoseg.errors import OrthosegError
+from orthoseg.ground import GroundFrame
+from orthoseg.mosaic.reader import Mosaic, open_mosaic
+from orthoseg.store.layers import some
+from orthoseg.workflows.around_labels import ground_around
+from orthoseg.workflows.label_layers import read_area, read_marked_plants
+from orthoseg.workflows.label_windows import cut_windows, footprints, to_pixels
+
+_log = logging.getLogger(__name__)
+_SCAN_SIZE_PX = 12
+_PATCH_PX = 96
+_DRAW = "draw the ground on which every plant is labelled, and give it as --labelled-area"
+_NOTES = {
+    "whole": "The labels of {name} cover the mosaic, so all of it was taken as labelled. "
+    f"If any plants are not labelled, {_DRAW}.",
+    "patches": "The ground between and just around the labels of {name} was taken as labelled "
+    f"({{area}}). To teach more background, {_DRAW}.",
+    "rims": "The labels of {name} are few, far apart or among unlabelled plants, so only a rim "
+    "round each was taken as labelled ({area}), which says little of false finds. "
+    f"For a better model, {_DRAW}.",
+}
+
+
+@dataclass(frozen=True)
+class GroundLabels:
+    """The plants labelled on one mosaic. Geometries are in the mosaic's CRS."""
+
+    mosaic: Path
+    plants: GeoDataFrame
+    """Every label, with `class` and `kind` (outline, box or point), also those outside `area`."""
+    area: shapely.Geometry
+    """Where every plant is labelled. A plant belongs to it by its centre."""
+    classes: tuple[str, ...]
+    size_m: float | None
+    """A typical plant's width; for points, as the picture shows it. None with no plants."""
+    spacing_m: float | None
+    """The median distance to the nearest label."""
+    native_resolution_m: float
+    frame: GroundFrame
+    note: str = ""
+    """A sentence or two for the user: which ground was taken."""
+    bands: str | None = None
+    crs: str | None = None
+    """Like `bands`, what the user said about the mosaic."""
+
+    @cached_property
+    def used(self) -> GeoDataFrame:
+        """The plants that belong to `area`."""
+        centres = shapely.centroid(self.plants.geometry.to_numpy())
+        return self.plants[shapely.intersects(self.area, centres)]
+
+    @property
+    def area_m2(self) -> float:
+        return float(self.frame.to_ground(self.area).area)
+
+    def area_wkt(self) -> str | None:
+        """`area` in longitude and latitude, simplified. None if the CRS has no place on Earth."""
+        if self.frame.crs.geodetic_crs is None:
+            return None
+        simple = self.frame.to_ground(self.area).simplify((self.size_m or 0) / 4)
+        degrees = GeoSeries([self.frame.from_ground(simple)], crs=self.frame.crs).to_crs(4326)
+        return str(shapely.to_wkt(shapely.make_valid(degrees.iloc[0]), rounding_precision=8))
+
+    def cut(self, resolution_m: float | None = None, *, window_px: int = 768) -> LabelSet:
+        """`GroundImage` windows over `area`, with each plant whole in exactly one of them.
+
+        Each holds up to `window_px` a side of labelled ground, and a margin of context.
+        """
+        with open_mosaic(self.mosaic, self.bands, self.crs) as mosaic:
+            view = mosaic.view(resolution_m)
+            size_px = (self.size_m or 0) / view.resolution_m
+            images = cut_windows(view, self.plants, self.area, self.classes, size_px, window_px)
+            return LabelSet(self.classes, tuple(images))
+
+    def hold_out(self, share: float = 0.2, *, seed: int = 0) -> tuple["GroundLabels", ...]:
+        """Training and validation ground. The latter is a few blocks with `share` of the plants."""
+        if not 0 < share < 1:
+            raise OrthosegError(f"The validation share is {share}: give one between 0 and 1.")
+        centres = shapely.get_coordinates(shapely.centroid(self.used.geometry.to_numpy()))
+        if len(centres) < 2:
+            return self, replace(self, area=shapely.Polygon())
+        # Several blocks sample the field better than one, but each adds an edge to the plants.
+        held = int(np.clip(share * len(centres) // 20, 1, 4))
+        count = min(max(round(held / share), held + 1), len(centres))
+        blocks = _blocks(centres, self.area.bounds, count)
+        first = np.random.default_rng(seed).integers(count)
+        taken = shapely.union_all(
+            [blocks[(first + n * count // held) % count] for n in range(held)]
+        )
+        parts = self.area.difference(taken), self.area.intersection(taken)
+        return tuple(replace(self, area=_polygons(part)) for part in parts)
+
+
+def read_ground_labels(
+    mosaic: str | Path,
+    labels: str | Path,
+    *,
+    labelled_area: str | Path | None = None,
+    class_column: str | None = None,
+    bands: str | None = None,
+    crs: str | None = None,
+    everywhere: bool = False,
+) -> GroundLabels:
+    """`labels` is a vector layer or a survey.
+
+    The labelled ground is `labelled_area`, or else the file's checked areas, or else the ground
+    around the labels. With `everywhere`, that last choice is the whole mosaic.
+    """
+    with open_mosaic(mosaic, bands, crs) as opened:
+        marked = read_marked_plants(labels, opened, class_column)
+        area = marked.area if labelled_area is None else read_area(labelled_area, opened)
+        if area is None and marked.is_survey and not everywhere:
+            raise OrthosegError(
+                f"{labels} has no checked areas. In QGIS, correct the plants of a few patches, "
+                "draw round those in the checked_areas layer, and save."
+            )
+        if area is None and marked.plants.empty and not everywhere:
+            raise OrthosegError(f"{marked.name} holds no labels. Save the layer's edits in QGIS.")
+        ground = GroundLabels(
+            mosaic=Path(mosaic),
+            plants=_on_the_mosaic(marked.name, marked.plants, opened),
+            area=opened.extent if area is None else _polygons(area.intersection(opened.extent)),
+            classes=(),
+            size_m=None,
+            spacing_m=None,
+            native_resolution_m=opened.native_resolution_m,
+            frame=opened.ground,
+            bands=bands,
+            crs=crs,
+        )
+        if ground.area.is_empty:
+            raise OrthosegError(
+                f"No labelled area of {labelled_area or marked.name} lies on {opened.path.name}. "
+                "Save the layer's edits, and check its CRS."
+            )
+        ground = _measured(ground, opened)
+        if area is not None:
+            return replace(ground, note=_drawn_note(ground, marked.name, labelled_area))
+        if everywhere:
+            return replace(ground, note=f"All of {opened.path.name} was taken as labelled.")
+        return _around_the_labels(ground, marked.name, opened)
+
+
+def _on_the_mosaic(name: str, plants: GeoDataFrame, mosaic: Mosaic) -> GeoDataFrame:
+    """Labels that reach past the mosaic's edge are cut at it."""
+    shapes = plants.geometry.to_numpy().copy()
+    over = ~shapely.covers(mosaic.extent, shapes)
+    cut = shapely.intersection(shapes[over], mosaic.extent)
+    shapes[over] = [_polygons(shape) for shape in cut]
+    off = shapely.is_empty(shapes)
+    if len(off) and off.all():
+        raise OrthosegError(
+            f"No label of {name} lies on {mosaic.path.name}. Check that the two belong together, "
+            "and the layer's CRS."
+        )
+    if off.any():
+        _log.warning("Left out %s of %s: not on the mosaic.", some(plants.index[off]), name)
+    return plants.set_geometry(shapes, crs=plants.crs)[~off]
+
+
+def _measured(ground: GroundLabels, mosaic: Mosaic) -> GroundLabels:
+    used = ground.used
+    shapes = ground.frame.to_ground(used.geometry.to_numpy())
+    centres = np.unique(shapely.get_coordinates(shapely.centroid(shapes)), axis=0)
+    spacing_m = size_m = None
+    if len(centres) > 1:
+        spacing_m = float(np.median(KDTree(centres).query(centres, 2)[0][:, 1]))
+    if (drawn := shapely.area(shapes) > 0).any():
+        size_m = float(np.median(np.sqrt(shapely.area(shapely.oriented_envelope(shapes[drawn])))))
+    elif len(centres):
+        size_m = _size_from_picture(used, spacing_m or 32 * mosaic.native_resolution_m, mosaic)
+    classes = tuple(sorted(set(used["class"])))
+    return replace(ground, classes=classes, size_m=size_m, spacing_m=spacing_m)
+
+
+def _size_from_picture(points: GeoDataFrame, spacing_m: float, mosaic: Mosaic) -> float:
+    """Plants may be far smaller than their spacing, so look closer until they fill some pixels."""
+    sample = points.geometry.to_numpy()[:: -(-len(points) // 100)]
+    resolution_m = max(mosaic.native_resolution_m, 3 * spacing_m / _PATCH_PX)
+    resolution_m = min(resolution_m, 16 * mosaic.native_resolution_m)
+    size_m = min(spacing_m, resolution_m * _PATCH_PX / 3)
+    while True:
+        view = mosaic.view(resolution_m)
+        side = int(np.clip(3 * spacing_m / view.resolution_m, 16, _PATCH_PX))
+        corners = np.rint(shapely.get_coordinates(to_pixels(sample, view)) - side / 2).astype(int)
+        patches = [view.read(row, col, side, side) for col, row in corners.tolist()]
+        whole = [patch.rgb for patch in patches if patch.valid.all()]
+        radius_px = plant_radius_px(whole or [patch.rgb for patch in patches])
+        if radius_px is not None:
+            size_m = min(2 * radius_px * view.resolution_m, 1.25 * spacing_m)
+        if (radius_px or 0) > 4 or resolution_m <= mosaic.native_resolution_m:
+            return size_m
+        resolution_m = max(mosaic.native_resolution_m, resolution_m / 3)
+
+
+def _around_the_labels(ground: GroundLabels, name: str, mosaic: Mosaic) -> GroundLabels:
+    frame, size_m = ground.frame, ground.size_m or 0.0
+    view = mosaic.view(max(mosaic.native_resolution_m, size_m / _SCAN_SIZE_PX))
+    size_px = size_m / view.resolution_m
+
+    def lookalikes_in(area_m: shapely.Geometry) -> NDArray[np.float64]:
+        area = shapely.make_valid(frame.from_ground(area_m))
+        images = cut_windows(view, ground.plants, area, ground.classes, size_px, 512)
+        spots = find_lookalikes(images, size_px) if images else []
+        found = [np.c_[im.transform @ tuple(xy.T)] for im, xy in zip(images, spots, strict=True)]
+        return frame.points_to_ground(np.concatenate([np.zeros((0, 2)), *found]))
+
+    shapes = frame.to_ground(ground.plants.geometry.to_numpy())
+    plants = footprints(shapes, ground.plants["kind"], size_m)
+    area_m, extent = ground_around(plants, size_m, _imaged_m(mosaic, plants), lookalikes_in)
+    if extent != "whole":
+        area = shapely.make_valid(frame.from_ground(area_m)).intersection(mosaic.extent)
+        ground = replace(ground, area=_polygons(area))
+    return replace(ground, note=_NOTES[extent].format(name=name, area=_square_metres(ground)))
+
+
+def _imaged_m(mosaic: Mosaic, plants_m: Any) -> shapely.Geometry:
+    """The ground that the mosaic shows. Its rectangle serves where the labels are a small part."""
+    extent = mosaic.ground.to_ground(mosaic.extent)
+    if shapely.convex_hull(shapely.geometrycollections(plants_m)).area < 0.2 * extent.area:
+        return extent
+    picture = mosaic.picture(max_size_px=256)
+    found = regions(picture.valid.view(np.uint8), picture.valid, transform=picture.transform)
+    valid = shapely.union_all([shapely.geometry.shape(region) for region, _ in found])
+    return extent if valid.is_empty else mosaic.ground.to_ground(valid)
+
+
+def _drawn_note(ground: GroundLabels, name: str, labelled_area: str | Path | None) -> str:
+    source = f"checked areas of {name}" if labelled_area is None else Path(labelled_area).name
+    unused = len(ground.plants) - len(ground.used)
+    return (
+        f"The ground inside the {'polygons of ' * (labelled_area is not None)}{source} was taken "
+        f"as labelled ({_square_metres(ground)}, {len(ground.used):,} plants)."
+        + (f" The {unused:,} plants outside it are not used." if unused else "")
+    )
+
+
+def _square_metres(ground: GroundLabels) -> str:
+    return f"{ground.area_m2:,.{int(ground.area_m2 < 100)}f} m2"
+
+
+def _polygons(shape: shapely.Geometry) -> shapely.Geometry:
+    """Without the stray lines and points that an intersection leaves."""
+    if shape.geom_type in ("Polygon", "MultiPolygon"):
+        return shape
+    parts = shapely.get_parts(shape)
+    return shapely.union_all([shapely.Polygon(), *parts[shapely.area(parts) > 0]])
+
+
+def _blocks(centres: NDArray[np.float64], bounds: Any, count: int) -> list[shapely.Polygon]:
+    """Rectangles that fill `bounds`, each with an equal share of the centres."""
+    if count == 1:
+        return [shapely.box(*bounds)]
+    axis = int(np.ptp(centres, axis=0).argmax())
+    ordered = centres[np.argsort(centres[:, axis])]
+    at = len(centres) * (count // 2) // count
+    near, far = list(bounds), list(bounds)
+    # Just off the middle, so that plants in line with the cut fall on one side of it.
+    nudge = 1e-5 * np.ptp(centres[:, axis])
+    near[axis + 2] = far[axis] = ordered[at - 1 : at + 1, axis].mean() - nudge
+    return _blocks(ordered[:at], near, count // 2) + _blocks(ordered[at:], far, count - count // 2)

@@ -1,0 +1,219 @@
+"""Labelled ground cut into images. Only that ground is read, however large the mosaic."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import shapely
+from affine import Affine
+from geopandas import GeoDataFrame
+from numpy.typing import NDArray
+from rasterio.features import rasterize
+
+from orthoseg.datasets.crops import Window, crop_label, whole_pixels
+from orthoseg.datasets.records import Label, LabelledImage
+from orthoseg.datasets.shapes import ellipse
+from orthoseg.errors import OrthosegError
+from orthoseg.mosaic.view import View
+from orthoseg.store.layers import some
+
+MAX_PIXELS = 400_000_000
+_MAX_EMPTY_PIXELS = 50_000_000
+_MARGIN_PX = 48
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroundImage(LabelledImage):
+    """A window of a mosaic."""
+
+    transform: Affine
+    """From (col, row) to the mosaic's CRS."""
+    resolution_m: float
+
+
+def to_pixels(shapes: Any, view: View) -> Any:
+    """From the mosaic's CRS."""
+    return shapely.transform(shapes, lambda xy: np.c_[~view.transform @ tuple(xy.T)])
+
+
+def footprints(shapes: Any, kinds: Any, size: float) -> Any:
+    """The ground that is each plant's own: a disc `size` wide for a point, an ellipse for a box.
+
+    In a closed stand, a box's corners hold the centres of its neighbours.
+    """
+    found, kinds = shapes.copy(), np.asarray(kinds)
+    found[kinds == "point"] = shapely.buffer(shapes[kinds == "point"], size / 2, quad_segs=4)
+    for index in np.flatnonzero(kinds == "box"):
+        x0, y0, x1, y1 = upright_box(shapes[index])
+        corners = ellipse((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2, corners=16)
+        found[index] = shapely.Polygon(corners)
+    return found
+
+
+def upright_box(rectangle: shapely.Geometry) -> tuple[float, float, float, float]:
+    """The box round the ellipse in a rectangle. A turned rectangle's own bounds are too large."""
+    corners = shapely.get_coordinates(shapely.oriented_envelope(rectangle))[:4]
+    centre, half = corners.mean(axis=0), np.hypot(*np.diff(corners[:3], axis=0)) / 2
+    x0, y0, x1, y1 = np.round([*(centre - half), *(centre + half)], 4).tolist()
+    return x0, y0, x1, y1
+
+
+def cut_windows(
+    view: View,
+    plants: GeoDataFrame,
+    area: shapely.Geometry,
+    classes: Sequence[str],
+    size_px: float,
+    window_px: int,
+) -> list[GroundImage]:
+    """Windows for training. No plant is cut, and none is in two."""
+    cutter = _Cutter(view, plants, area, classes, size_px)
+    if cutter.area.is_empty:
+        return []
+    left, top, right, bottom = cutter.within_view(cutter.area.bounds)
+    xs, ys = (
+        np.linspace(low, high, -(-(high - low) // window_px) + 1).astype(int).tolist()
+        for low, high in ((left, right), (top, bottom))
+    )
+    planned = []
+    for ground, own in cutter.cells(xs, ys):
+        bounds = shapely.total_bounds([ground, *cutter.footprints[own]])
+        window = cutter.within_view(bounds + _MARGIN_PX * np.array([-1, -1, 1, 1]))
+        planned.append((window, ground, own))
+
+    pixels = np.array([(x1 - x0) * (y1 - y0) for (x0, y0, x1, y1), _, _ in planned])
+    empty = np.array([not len(own) for _, _, own in planned], bool)
+    _check_size(int(pixels[~empty].sum()), view)
+    # Hectares of bare ground teach no more than a sample of them.
+    every = 1 + int(pixels[empty].sum()) // _MAX_EMPTY_PIXELS
+    wanted = ~empty | (np.cumsum(empty) % every == 0)
+    images = (cutter.image(*planned[index]) for index in np.flatnonzero(wanted))
+    return [image for image in images if image is not None]
+
+
+def cut_tiles(
+    view: View,
+    plants: GeoDataFrame,
+    area: shapely.Geometry,
+    classes: Sequence[str],
+    size_px: float,
+    tile_px: int,
+) -> Iterator[GroundImage]:
+    """Tiles of the mosaic's own grid, for export. A plant on an edge has a part in each."""
+    cutter = _Cutter(view, plants, area, classes, size_px)
+    for top, left in product(range(0, view.height, tile_px), range(0, view.width, tile_px)):
+        window = cutter.within_view((left, top, left + tile_px, top + tile_px))
+        if cutter.area.intersects(tile := shapely.box(*window)):
+            near = np.sort(cutter.tree.query(tile))
+            if image := cutter.image(window, cutter.area, near[cutter.used[near]]):
+                yield image
+
+
+class _Cutter:
+    """Labels and their ground in the pixels of one view."""
+
+    def __init__(
+        self,
+        view: View,
+        plants: GeoDataFrame,
+        area: shapely.Geometry,
+        classes: Sequence[str],
+        size_px: float,
+    ) -> None:
+        self.view, self.plants, self.classes = view, plants, classes
+        centres = shapely.centroid(plants.geometry.to_numpy())
+        self.used = shapely.intersects(area, centres)
+        self.area = shapely.make_valid(to_pixels(area, view))
+        shapely.prepare(self.area)
+        self.shapes = to_pixels(plants.geometry.to_numpy(), view)
+        self.footprints = footprints(self.shapes, plants["kind"], max(size_px, 2))
+        self.tree = shapely.STRtree(self.footprints)
+        self.centres = shapely.get_coordinates(to_pixels(centres, view))
+
+    def within_view(self, bounds: Any) -> Window:
+        size = [self.view.width, self.view.height] * 2
+        x0, y0, x1, y1 = np.clip(whole_pixels(tuple(np.round(bounds, 4))), 0, size).tolist()
+        return x0, y0, x1, y1
+
+    def cells(
+        self, xs: list[int], ys: list[int]
+    ) -> Iterator[tuple[shapely.Geometry, NDArray[np.intp]]]:
+        """The labelled ground of each cell of a grid that has any, and the plants centred there."""
+        cols = np.searchsorted(xs[1:-1], self.centres[:, 0], side="right")
+        rows = np.searchsorted(ys[1:-1], self.centres[:, 1], side="right")
+        for row, (top, bottom) in enumerate(pairwise(ys)):
+            cells = shapely.box(xs[:-1], top, xs[1:], bottom)
+            for col in np.flatnonzero(shapely.intersects(self.area, cells)):
+                ground = self.area.intersection(cells[col])
+                own = np.flatnonzero(self.used & (rows == row) & (cols == col))
+                if ground.area > 0 or len(own):
+                    yield ground, own
+
+    def image(
+        self, window: Window, ground: shapely.Geometry, own: NDArray[np.intp]
+    ) -> GroundImage | None:
+        """None where none of the ground is imaged."""
+        left, top, right, bottom = window
+        pixels = self.view.read(top, left, bottom - top, right - left)
+        # Plants that reach in from other ground are neither background nor to be learned twice.
+        others = np.setdiff1d(self.tree.query(shapely.box(*window)), own)
+        burnt = [
+            (ground, 1),
+            *((shape, 0) for shape in self.footprints[others]),
+            *((shape, 1) for shape in self.footprints[own]),
+        ]
+        complete = _burn(burnt, window) & pixels.valid
+        labels, unseen = [], []
+        for index in own:
+            label = crop_label(self._label(index), window)
+            if label is None:
+                continue
+            x0, y0, x1, y1 = whole_pixels(label.box)
+            if pixels.valid[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)].any():
+                labels.append(label)
+            else:
+                unseen.append(self.plants.index[index])
+        path = self.view.source.path
+        if unseen:
+            _log.warning("Left out %s: %s shows nothing there.", some(unseen), path.name)
+        if not complete.any():
+            return None
+        name = f"{path.stem}_{top}_{left}.png"
+        return GroundImage(
+            *(name, right - left, bottom - top, pixels.rgb, tuple(labels), name, complete),
+            transform=pixels.transform,
+            resolution_m=self.view.resolution_m,
+        )
+
+    def _label(self, index: int) -> Label:
+        shape, plant = self.shapes[index], self.plants.iloc[index]
+        x, y = np.clip(self.centres[index], 0, [self.view.width - 1e-3, self.view.height - 1e-3])
+        label = Label((float(x), float(y), float(x), float(y)))
+        if plant["kind"] == "box":
+            label = Label(upright_box(shape))
+        elif plant["kind"] == "outline":
+            x0, y0, x1, y1 = whole_pixels(shape.bounds)
+            speck = Label((int(x), int(y), int(x) + 1, int(y) + 1), mask=np.ones((1, 1), bool))
+            label = Label.from_mask(_burn([(shape, 1)], (x0, y0, x1, y1)), y0, x0) or speck
+        attributes = plant.drop(["geometry", "class", "kind"]).dropna().to_dict()
+        return replace(label, label=self.classes.index(plant["class"]), attributes=attributes)
+
+
+def _burn(shapes: list[tuple[shapely.Geometry, int]], window: Window) -> NDArray[np.bool_]:
+    """A pixel takes the value of the last shape that holds its centre."""
+    left, top, right, bottom = window
+    size, shift = (bottom - top, right - left), Affine.translation(left, top)
+    return np.asarray(rasterize(shapes, size, transform=shift, dtype="uint8"), bool)
+
+
+def _check_size(pixels: int, view: View) -> None:
+    if pixels > MAX_PIXELS:
+        raise OrthosegError(
+            f"At {view.resolution_m:.3g} m, the labelled ground of {view.source.path.name} has "
+            f"{pixels // 10**6:,} megapixels, over the limit of {MAX_PIXELS // 10**6}. "
+            "Give a smaller --labelled-area."
+        )
