@@ -66,6 +66,9 @@ class MaskRcnnSettings:
     fine_strides: bool = False
     """ReLeaf's option for small leaves: every feature map at twice the resolution."""
     channels: int = 256
+    regions_per_image: int = 512
+    """Sampled in training."""
+    size_multiple_px = 32
 
 
 NetworkSettings = LeafInstSettings | MaskRcnnSettings

@@ -24,12 +24,20 @@ class TrainingData:
     sampler: Sampler
     validation: tuple[LabelledImage, ...]
 
+    @property
+    def typical_size_px(self) -> float:
+        """The median plant width in the crops that the network sees."""
+        sizes = [label.size_px for n in range(4) for i in self.sampler[n] for label in i.labels]
+        return round(float(np.median(sizes)), 1) if sizes else 40.0
+
 
 def read_source(recipe: Recipe, source: Source) -> LabelSet:
     images = recipe.folder / source.images if source.images else None
     labels = read_coco(recipe.folder / source.labels, images)
     for group in sorted(set(source.hold_out) - {image.group for image in labels.images}):
         raise OrthosegError(f"{source.labels} has no group {group!r} to hold out.")
+    if any(label.is_point for image in labels.images for label in image.labels):
+        raise OrthosegError(f"{source.labels} holds points: train on it with --data, not a recipe.")
     return labels
 
 
@@ -68,7 +76,9 @@ def load_data(recipe: Recipe) -> TrainingData:
         if source.cut_outs and (found := cut_outs(images, rng)):
             sprites.append(found)
         if source.ground:
-            grounds += [bare_ground(images[n]) for n in rng.permutation(len(images))[:_GROUNDS_PER_SET]]
+            grounds += [
+                bare_ground(images[n]) for n in rng.permutation(len(images))[:_GROUNDS_PER_SET]
+            ]
         if source.weight:
             own = LabelSet(whole.classes, tuple(images))
             chances = sampling_weights(own) if recipe.training.balance_classes else None

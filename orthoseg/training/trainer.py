@@ -100,7 +100,9 @@ class Trainer:
         pixels = torch.from_numpy(np.stack([image.pixels() for image in batch])).to(self.device)
         with torch.autocast(self.device.type, enabled=self.scaler.is_enabled()):
             losses = self.network.losses(pixels.permute(0, 3, 1, 2).float(), batch)
-        weights = dict(zip(("class", "box", "centerness", "mask"), self.schedule.loss_weights, strict=True))
+        weights = dict(
+            zip(("class", "box", "centerness", "mask"), self.schedule.loss_weights, strict=True)
+        )
         total = torch.stack([loss * weights.get(name, 1) for name, loss in losses.items()]).sum()
         if not isfinite(total.item()) and not self.scaler.is_enabled():
             raise OrthosegError(f"The loss diverged at step {self.step}: lower learning_rate.")
@@ -122,10 +124,13 @@ class Trainer:
             if mean.is_floating_point():
                 mean.lerp_(current[name], share)
 
-    def save(self, path: Path, notes: dict[str, Any]) -> None:
+    def save(self, path: Path, best: Network, notes: dict[str, Any]) -> None:
         """Write a checkpoint whole or not at all. `notes` come back from `restore`."""
         parts = {"network": self.network.state_dict(), "averaged": self.averaged.state_dict()}
-        parts |= {str(index): state for index, state in self.optimiser.state_dict()["state"].items()}
+        parts["best"] = best.state_dict()
+        parts |= {
+            str(index): state for index, state in self.optimiser.state_dict()["state"].items()
+        }
         tensors = {
             f"{part}/{name}": tensor.detach().cpu().contiguous()
             for part, state in parts.items()
@@ -136,8 +141,8 @@ class Trainer:
         save_file(tensors, partial, {"facts": json.dumps(facts | {"notes": notes})})
         partial.replace(path)
 
-    def restore(self, path: Path) -> dict[str, Any]:
-        """Go on from a checkpoint."""
+    def restore(self, path: Path, best: Network) -> dict[str, Any]:
+        """Go on from a checkpoint, whose best weights so far go into `best`."""
         with safe_open(path, "pt") as opened:
             facts = json.loads(opened.metadata()["facts"])
         check_version(facts["format_version"], _CHECKPOINT_VERSION, path)
@@ -148,6 +153,7 @@ class Trainer:
         try:
             self.network.load_state_dict(parts.pop("network"))
             self.averaged.load_state_dict(parts.pop("averaged"))
+            best.load_state_dict(parts.pop("best"))
         except RuntimeError as error:
             raise OrthosegError(
                 f"{path} belongs to another network: train into a new folder."
@@ -156,7 +162,9 @@ class Trainer:
         # The fused optimiser needs its moments laid out in memory as their parameters are.
         state = {
             int(index): {
-                name: torch.empty_like(parameters[int(index)]).copy_(value) if value.ndim else value.clone()
+                name: torch.empty_like(parameters[int(index)]).copy_(value)
+                if value.ndim
+                else value.clone()
                 for name, value in moments.items()
             }
             for index, moments in parts.items()

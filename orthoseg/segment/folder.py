@@ -1,0 +1,61 @@
+"""A model folder: its files and its settings."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from orthoseg.bundled import bundled_folder
+from orthoseg.errors import OrthosegError
+from orthoseg.networks.settings import COMPACT, NetworkSettings, network_settings
+from orthoseg.typed_tables import check_version, from_table
+
+FORMAT_VERSION = 1
+SETTINGS, WEIGHTS, GRAPH, CARD = "model.json", "weights.safetensors", "graph.onnx", "card.md"
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """`model.json`. `Model` describes the fields that a survey uses."""
+
+    classes: tuple[str, ...]
+    network: NetworkSettings = COMPACT
+    score_threshold: float = 0.4
+    plant_size_px: float = 40.0
+    resolution_m: float | None = None
+    any_resolution: bool = False
+    graph_precision: str | None = None
+    """Of the exported graph, "int8" or "float32". None where there is no graph."""
+    note: str = ""
+    trained_ground_wkt: str | None = None
+
+
+def find_folder(name: str | Path) -> Path:
+    """A bundled model by name, or else a model folder by path."""
+    bundled = {
+        path.parent.name: path.parent for path in bundled_folder("models").glob(f"*/{SETTINGS}")
+    }
+    if isinstance(name, str) and name in bundled:
+        return bundled[name]
+    if not (Path(name) / SETTINGS).is_file():
+        raise OrthosegError(
+            f"There is no model {str(name)!r}: give a folder that holds {SETTINGS}, "
+            f"or a bundled model ({', '.join(sorted(bundled))})."
+        )
+    return Path(name)
+
+
+def read_settings(folder: Path) -> ModelSettings:
+    path = folder / SETTINGS
+    try:
+        table = dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise OrthosegError(f"{path} is not a model's settings: {error}") from error
+    check_version(table.pop("format_version", None), FORMAT_VERSION, path)
+    network = network_settings(table.pop("network", {}), str(path))
+    return replace(from_table(ModelSettings, table, str(path)), network=network)
+
+
+def write_settings(folder: Path, settings: ModelSettings) -> None:
+    table = {"format_version": FORMAT_VERSION} | asdict(settings)
+    text = json.dumps(table, indent=2, ensure_ascii=False)
+    (folder / SETTINGS).write_text(text + "\n", encoding="utf-8")

@@ -1,0 +1,116 @@
+"""`--model` to a model that is ready to run, on the fastest back end at hand."""
+
+import ctypes
+import re
+import sys
+from dataclasses import replace
+from hashlib import file_digest, sha256
+from importlib import import_module
+from pathlib import Path
+
+from orthoseg.errors import OrthosegError
+from orthoseg.networks.settings import LeafInstSettings
+from orthoseg.segment.folder import GRAPH, WEIGHTS, ModelSettings, find_folder, read_settings
+from orthoseg.segment.leafinst import LeafInstSegmenter
+from orthoseg.segment.model import Model
+from orthoseg.segment.protocol import Segmenter
+
+_GPU_BATCH = 16
+
+
+def is_factory(spec: object) -> bool:
+    """Whether `spec` reads `module:Factory`. A Windows drive letter does not."""
+    return isinstance(spec, str) and re.fullmatch(r"\w[\w.]+:\w+", spec) is not None
+
+
+def load_model(
+    spec: str | Path | Segmenter, device: str = "auto", *, score_threshold: float | None = None
+) -> Model:
+    """A bundled model's name, a folder, `module:Factory` or a segmenter.
+
+    `score_threshold` replaces a model folder's own.
+    """
+    if is_factory(spec):
+        return _plug_in(_from_factory(str(spec)), str(spec))
+    if not isinstance(spec, str | Path):
+        return _plug_in(spec, type(spec).__qualname__)
+    folder = find_folder(spec)
+    settings = read_settings(folder)
+    if score_threshold is not None:
+        settings = replace(settings, score_threshold=score_threshold)
+    segmenter, backend = _segmenter(folder, settings, device)
+    with (folder / WEIGHTS).open("rb") as weights:
+        digest = file_digest(weights, lambda: sha256(repr(settings).encode()))
+    return Model(
+        segmenter,
+        name=folder.resolve().name,
+        fingerprint=digest.hexdigest()[:16],
+        backend=backend,
+        plant_size_px=settings.plant_size_px,
+        resolution_m=settings.resolution_m,
+        any_resolution=settings.any_resolution,
+        score_threshold=settings.score_threshold,
+        batch_size=_GPU_BATCH if "cuda" in backend else 1,
+        note=settings.note,
+        trained_ground_wkt=settings.trained_ground_wkt,
+    )
+
+
+def _may_have_gpu() -> bool:
+    """Ask NVIDIA's driver, since importing torch to find out takes seconds."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return bool(driver.cuInit(0) == 0)
+
+
+def _segmenter(folder: Path, settings: ModelSettings, device: str) -> tuple[Segmenter, str]:
+    if device == "auto" and not _may_have_gpu():
+        device = "cpu"
+    if device != "cpu":
+        from orthoseg.networks.build import torch_device
+
+        device = torch_device(device).type
+    network, classes, threshold = settings.network, settings.classes, settings.score_threshold
+    if device == "cpu" and settings.graph_precision and isinstance(network, LeafInstSettings):
+        from orthoseg.segment.onnx_backend import OnnxForward
+
+        try:
+            forward = OnnxForward((folder / GRAPH).read_bytes())
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise OrthosegError(
+                f"{folder / GRAPH} cannot be loaded ({error}): copy the model again."
+            ) from error
+        segmenter = LeafInstSegmenter(forward, network, classes, threshold)
+        return segmenter, f"onnxruntime {settings.graph_precision}"
+
+    from orthoseg.segment.torch_backend import load_network, torch_segmenter
+
+    loaded = load_network(folder, settings).to(device)
+    return torch_segmenter(loaded, classes, threshold), f"torch {device}"
+
+
+def _from_factory(spec: str) -> Segmenter:
+    module, name = spec.split(":")
+    # A console script, unlike `python -m`, does not look in the folder that it was started from.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        factory = getattr(import_module(module), name)
+    except (ImportError, AttributeError) as error:
+        raise OrthosegError(f"The model {spec} cannot be imported: {error}.") from error
+    segmenter: Segmenter = factory()
+    return segmenter
+
+
+def _plug_in(segmenter: Segmenter, name: str) -> Model:
+    classes = getattr(segmenter, "classes", None)
+    if not callable(getattr(segmenter, "segment", None)) or not classes or isinstance(classes, str):
+        raise OrthosegError(f"{name} is no Segmenter: it needs `segment` and a list of `classes`.")
+    # Its code is all that can be seen of a plug-in; edits to it must not be mixed into a rerun.
+    source = Path(getattr(sys.modules.get(type(segmenter).__module__), "__file__", None) or "")
+    code = source.read_bytes() if source.is_file() else b""
+    return Model(
+        segmenter, name, sha256(repr((name, list(classes))).encode() + code).hexdigest()[:16]
+    )

@@ -1,0 +1,73 @@
+"""A model's card: what it is, what it learned from, and how well it did."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orthoseg.networks.settings import LeafInstSettings
+from orthoseg.segment.folder import ModelSettings
+from orthoseg.training.validation import Scores
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """`data` has one sentence for each source, with its credit."""
+
+    start: str
+    data: Sequence[str]
+    recipe: str
+    """TOML."""
+
+
+def expectation(scores: Scores | None) -> str:
+    """How well the model can be expected to count, in a sentence or two."""
+    if scores is None or not scores.true:
+        return "No labelled ground was held out, so the accuracy is unknown."
+    found = f"F1 is {scores.f1:.2f} on {scores.true} held-out plants."
+    if scores.count_accuracy is None:
+        return f"{found} They are too few to foretell the count's accuracy: label more."
+    return (
+        f"Expected count accuracy: {max(scores.count_accuracy, 0):.0%} on patches of about "
+        f"{round(scores.true / scores.parts)} plants, on ground like the labelled. {found}"
+    )
+
+
+def card(
+    settings: ModelSettings,
+    provenance: Provenance,
+    scores: Scores | None,
+    effort: str,
+    graph: str,
+) -> str:
+    """Markdown. `effort` tells of the training's length, and `graph` of the export."""
+    network = "LeafInst" if isinstance(settings.network, LeafInstSettings) else "Mask R-CNN"
+    scale = (
+        f"{100 * settings.resolution_m:.3g} cm a pixel"
+        if settings.resolution_m
+        else f"plants about {settings.plant_size_px:.0f} px wide"
+    )
+    sources = "\n".join(f"- {line}" for line in provenance.data)
+    return f"""# Model card
+
+{network} on `{settings.network.backbone}`, for {scale}. {settings.note}
+
+Classes: {", ".join(settings.classes)}.
+
+## Data
+
+{sources}
+
+## Training
+
+Started from {provenance.start}. {effort}
+
+## Scores
+
+{expectation(scores)} The score threshold is {settings.score_threshold}.
+The same held-out ground chose the weights and the threshold, so F1 leans optimistic. {graph}
+
+## Recipe
+
+```toml
+{provenance.recipe.strip()}
+```
+"""

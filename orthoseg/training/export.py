@@ -1,0 +1,101 @@
+"""LeafInst as an ONNX graph, in single precision or in int8."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from onnxruntime import quantization
+from torch import Tensor, nn
+
+from orthoseg.networks.build import Network
+
+# Rounding these to 8 bits costs accuracy and saves little: the last layers, and sampling offsets.
+_KEPT_IN_FLOAT = (
+    "/box/",
+    "/box_",
+    "/classes",
+    "/controller",
+    "/mask_branch/output",
+    "/deformable",
+    "/gate",
+)
+
+
+class _FromBytes(nn.Module):
+    """Takes (N, H, W, 3) bytes, as tiles come."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        maps: tuple[Tensor, ...] = self.network(images.permute(0, 3, 1, 2).float())
+        return maps
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantiser give advice that is of no use to whoever is training."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def export_graph(network: Network) -> bytes:
+    """A graph for any batch and image size."""
+    side = 2 * network.settings.size_multiple_px
+    graph = io.BytesIO()
+    with _quietly():
+        # The tracing exporter takes a tenth of the time, which counts in a five-minute budget.
+        torch.onnx.export(
+            _FromBytes(deepcopy(network).cpu()).eval(),
+            (torch.zeros(1, side, side, 3, dtype=torch.uint8),),
+            graph,  # type: ignore[arg-type]
+            input_names=["images"],
+            dynamic_axes={"images": {0: "count", 1: "height", 2: "width"}},
+            opset_version=17,
+            dynamo=False,
+        )
+    return graph.getvalue()
+
+
+class _Calibration(quantization.CalibrationDataReader):
+    def __init__(self, images: Sequence[NDArray[np.uint8]]) -> None:
+        self._feeds = ({"images": image[None]} for image in images)
+
+    def get_next(self) -> dict[str, NDArray[np.uint8]] | None:
+        return next(self._feeds, None)
+
+
+def quantise(graph: bytes, images: Sequence[NDArray[np.uint8]]) -> bytes:
+    """The graph in int8, with ranges taken from typical (H, W, 3) `images`."""
+    with TemporaryDirectory() as scratch, _quietly():
+        raw, prepared, result = (Path(scratch, f"{name}.onnx") for name in ("a", "b", "c"))
+        raw.write_bytes(graph)
+        quantization.quant_pre_process(raw, prepared, skip_symbolic_shape=True)
+        nodes = onnx.load(prepared).graph.node
+        quantization.quantize_static(
+            prepared,
+            result,
+            _Calibration(images),
+            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
+            nodes_to_exclude=[n.name for n in nodes if any(p in n.name for p in _KEPT_IN_FLOAT)],
+            activation_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+            per_channel=True,
+            reduce_range=True,  # 8-bit weights overflow on processors without VNNI
+            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
+        )
+        return result.read_bytes()

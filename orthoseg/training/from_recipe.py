@@ -1,0 +1,77 @@
+"""Train as a recipe or a pack says."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from orthoseg.networks.build import torch_device
+from orthoseg.segment.folder import ModelSettings
+from orthoseg.training.card import Provenance
+from orthoseg.training.data import load_data
+from orthoseg.training.finish import CHECKPOINT, Trained, check_output, finish
+from orthoseg.training.fit import OnProgress, Progress, fit
+from orthoseg.training.pack import unpack
+from orthoseg.training.recipe import Recipe, read_recipe
+from orthoseg.training.start import continued, first_network
+from orthoseg.training.trainer import Trainer
+
+
+def _provenance(recipe: Recipe) -> Provenance:
+    data = []
+    for source in recipe.data:
+        uses = {
+            "training": source.weight and not source.validation,
+            "cut-outs": source.cut_outs,
+            "ground textures": source.ground,
+            "validation": source.validation or source.hold_out,
+        }
+        name = "/".join(Path(source.labels).parts[-2:])
+        data.append(
+            f"`{name}`, for {', '.join(k for k in uses if uses[k])}. {source.credit}".strip()
+        )
+    if recipe.generated.weight:
+        data.append("Generated fields.")
+    start = "timm's ImageNet weights" if recipe.pretrained else "random weights"
+    return Provenance(f"`{recipe.start_from}`" if recipe.start_from else start, data, recipe.text)
+
+
+def train_recipe(
+    path: Path,
+    folder: Path,
+    *,
+    minutes: float | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    on_progress: OnProgress = lambda _: None,
+) -> Trained:
+    """Train, or go on from the folder's checkpoint. `minutes` pauses, and leaves that checkpoint."""
+    check_output(folder, overwrite=overwrite, resumable=True)
+    where = torch_device(device)
+    with TemporaryDirectory() as scratch:
+        is_pack = path.suffix.lower() == ".zip"
+        recipe, packed_start = unpack(path, Path(scratch)) if is_pack else (read_recipe(path), None)
+        on_progress(Progress("Reading the data", 0))
+        data = load_data(recipe)
+        torch.manual_seed(recipe.training.seed)
+        if packed_start:
+            network = continued(packed_start, data.classes)
+        else:
+            resuming = (folder / CHECKPOINT).exists()  # then nothing need be downloaded
+            wanted = replace(recipe, pretrained=False) if resuming else recipe
+            network, _ = first_network(wanted, data.classes)
+        folder.mkdir(parents=True, exist_ok=True)
+        trainer = Trainer(network, recipe.training, where)
+        result = fit(
+            trainer, data, on_progress, folder / CHECKPOINT, 60 * (minutes or float("inf"))
+        )
+        on_progress(Progress("Writing the model", trainer.progress))
+        settings = ModelSettings(
+            data.classes,
+            network.settings,
+            plant_size_px=recipe.plant_size_px or data.typical_size_px,
+            any_resolution=recipe.any_resolution,
+            note=recipe.note,
+        )
+        return finish(folder, result, data, settings, _provenance(recipe))
