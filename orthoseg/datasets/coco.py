@@ -102,6 +102,12 @@ def coco_document(labels: LabelSet) -> dict[str, Any]:
     }
 
 
+def png_bytes(image: LabelledImage) -> bytes:
+    if isinstance(image.source, bytes) and image.source.startswith(b"\x89PNG"):
+        return image.source
+    return cv2.imencode(".png", image.pixels()[..., ::-1])[1].tobytes()
+
+
 def _check_version(document: Any, path: Path) -> None:
     info = document.get("info")
     if isinstance(info, dict) and info.get("orthoseg_format_version", 0) > FORMAT_VERSION:
@@ -193,7 +199,7 @@ def _write_image(image: LabelledImage, folder: Path) -> str:
         stem, suffix, content = image.source.stem, image.source.suffix, image.source.read_bytes()
     else:
         stem, suffix = Path(stem).stem, ".png"
-        content = cv2.imencode(suffix, image.pixels()[..., ::-1])[1].tobytes()
+        content = png_bytes(image)
     target, copies = folder / f"{stem}{suffix}", 1
     while target.exists():
         if target.read_bytes() == content:

@@ -12,6 +12,7 @@ from orthoseg.datasets.records import Box, Label
 from orthoseg.errors import OrthosegError
 
 DEFAULT_CLASS = "plant"
+CLASS_FIELDS = ("class", "class_name", "classname", "species", "label", "category", "type")
 _SUBPIXELS = 5
 _log = logging.getLogger(__name__)
 

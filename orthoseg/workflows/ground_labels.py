@@ -26,7 +26,7 @@ from orthoseg.workflows.label_windows import cut_windows, footprints, to_pixels
 _log = logging.getLogger(__name__)
 _SCAN_SIZE_PX = 12
 _PATCH_PX = 96
-_DRAW = "draw the ground on which every plant is labelled, and give it as --labelled-area"
+_DRAW = "give the ground on which every plant is labelled as --labelled-area (polygons, or all)"
 _NOTES = {
     "whole": "The labels of {name} cover the mosaic, so all of it was taken as labelled. "
     f"If any plants are not labelled, {_DRAW}.",
@@ -121,11 +121,20 @@ def read_ground_labels(
     """`labels` is a vector layer or a survey.
 
     The labelled ground is `labelled_area`, or else the file's checked areas, or else the ground
-    around the labels. With `everywhere`, that last choice is the whole mosaic.
+    around the labels. With `everywhere`, that last choice is the whole mosaic. A `labelled_area`
+    of "all" is the whole mosaic in any case.
     """
+    if Path(mosaic).is_dir():
+        raise OrthosegError(
+            f"{labels} is a map layer, so it needs a mosaic, not the folder {mosaic}."
+        )
     with open_mosaic(mosaic, bands, crs) as opened:
         marked = read_marked_plants(labels, opened, class_column)
-        area = marked.area if labelled_area is None else read_area(labelled_area, opened)
+        area = marked.area
+        if labelled_area == "all":
+            area, everywhere = None, True
+        elif labelled_area is not None:
+            area = read_area(labelled_area, opened)
         if area is None and marked.is_survey and not everywhere:
             raise OrthosegError(
                 f"{labels} has no checked areas. In QGIS, correct the plants of a few patches, "

@@ -14,13 +14,11 @@ import shapely
 from geopandas import GeoDataFrame
 from pyogrio.errors import DataSourceError
 
-from orthoseg.datasets.shapes import DEFAULT_CLASS
+from orthoseg.datasets.shapes import CLASS_FIELDS, DEFAULT_CLASS
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.store.layers import Kind, read_layer, some, split_layer
 
-LAYER_SUFFIXES = frozenset({".fgb", ".geojson", ".gpkg", ".kml", ".kmz", ".shp", ".zip"})
-_CLASS_COLUMNS = ("class", "class_name", "classname", "species", "label", "category", "type")
 _AREA_LAYERS = ("checked_areas", "labelled_area", "labelled_areas", "labeled_area")
 _MAX_CLASSES = 100
 _log = logging.getLogger(__name__)
@@ -110,7 +108,7 @@ def _class_names(name: str, plants: GeoDataFrame, column: str | None, is_survey:
         raise OrthosegError(
             f"{name} has no column {column}. Its columns are: {some(columns.values()) or 'none'}."
         )
-    wanted = _CLASS_COLUMNS if column is None else (column.casefold(),)
+    wanted = CLASS_FIELDS if column is None else (column.casefold(),)
     found = next(
         (one for one in wanted if one in columns and plants[columns[one]].notna().any()), ""
     )

@@ -1,0 +1,120 @@
+"""Recognise the format of labels drawn on ordinary images, and read them."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from orthoseg.datasets.coco import parse_coco
+from orthoseg.datasets.files import ImageFinder, files_under, read_json
+from orthoseg.datasets.image_headers import checked
+from orthoseg.datasets.labelme import read_labelme
+from orthoseg.datasets.mask_images import MASK_SUFFIXES, mask_files, photographs, read_mask_images
+from orthoseg.datasets.records import LabelledImage, LabelSet
+from orthoseg.datasets.via import is_via, parse_via
+from orthoseg.datasets.voc import read_voc
+from orthoseg.datasets.yolo import read_yolo, yolo_files
+from orthoseg.errors import OrthosegError
+
+_FORMATS = (
+    "give COCO, LabelMe or VIA JSON, YOLO text, Pascal VOC XML or mask images, unpacked; "
+    "or a mosaic with a GeoPackage, shapefile or GeoJSON"
+)
+_log = logging.getLogger(__name__)
+
+
+def read_image_labels(images: str | Path, labels: str | Path) -> LabelSet:
+    """`images` is a folder or one image; `labels` is a label file or a folder of them."""
+    for path in (Path(images), Path(labels)):
+        if not path.exists():
+            raise OrthosegError(f"{path} does not exist: check the path.")
+    finder = ImageFinder(Path(images))
+    read = _read_folder if Path(labels).is_dir() else _read_file
+    found = read(Path(labels), finder)
+    if not found.images:
+        raise OrthosegError(f"{labels} labels no image: export it again with its images.")
+    return replace(found, images=tuple(_grouped(checked(image)) for image in found.images))
+
+
+def _read_file(path: Path, finder: ImageFinder) -> LabelSet:
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        return _parse_json(read_json(path), path, finder)
+    if suffix in (".yaml", ".yml"):
+        # It lists every split, and the images given choose among them.
+        files = [one for one in yolo_files(path.parent) if finder.find(one.stem, one)]
+        if not files:
+            raise OrthosegError(
+                f"No label file under {path.parent} goes with an image in {finder.images}: "
+                "give the folder of label files."
+            )
+        return _noting_the_rest(read_yolo(files, finder, path), finder.all)
+    if suffix == ".txt":
+        return read_yolo([path], finder)
+    if suffix == ".xml":
+        return read_voc([path], finder)
+    if suffix in MASK_SUFFIXES:
+        return read_mask_images([path], finder)
+    raise OrthosegError(f"{path} is in no label format that orthoseg reads: {_FORMATS}.")
+
+
+def _read_folder(folder: Path, finder: ImageFinder) -> LabelSet:
+    formats = {path: _json_format(read_json(path)) for path in files_under(folder, {".json"})}
+    if whole_sets := [path for path, name in formats.items() if name in ("COCO", "VIA")]:
+        if len(whole_sets) > 1:
+            raise OrthosegError(
+                f"{folder} holds several label files, such as {whole_sets[0]} and "
+                f"{whole_sets[1]}: name one."
+            )
+        return _read_file(whole_sets[0], finder)
+    # GDAL leaves an .aux.xml beside any image that QGIS has opened.
+    xml = [path for path in files_under(folder, {".xml"}) if not path.stem.endswith(".aux")]
+    texts = yolo_files(folder)
+    if labelme := [path for path, name in formats.items() if name == "LabelMe"]:
+        return _noting_the_rest(read_labelme(labelme, finder), finder.all)
+    if xml:
+        return _noting_the_rest(read_voc(xml, finder), finder.all)
+    if any(finder.find(path.stem, path) for path in texts):
+        return _noting_the_rest(read_yolo(texts, finder), finder.all)
+    if (masks := mask_files(folder)) and (photos := photographs(finder, masks)):
+        return _noting_the_rest(read_mask_images(masks, finder), photos)
+    raise OrthosegError(f"{folder} holds no labels for the images in {finder.images}: {_FORMATS}.")
+
+
+def _json_format(document: Any) -> str | None:
+    if isinstance(document, dict) and "images" in document:
+        return "COCO"
+    if isinstance(document, dict) and "shapes" in document:
+        return "LabelMe"
+    return "VIA" if is_via(document) else None
+
+
+def _parse_json(document: Any, path: Path, finder: ImageFinder) -> LabelSet:
+    match _json_format(document):
+        case "COCO":
+            return parse_coco(document, path, finder)
+        case "LabelMe":
+            return read_labelme([path], finder)
+        case "VIA":
+            return parse_via(document, path, finder)
+    raise OrthosegError(f"{path} is in no label format that orthoseg reads: {_FORMATS}.")
+
+
+def _noting_the_rest(labels: LabelSet, images: Sequence[Path]) -> LabelSet:
+    """An image with no label file may just not be labelled yet, so it is not taken as bare."""
+    sources = [image.source for image in labels.images if isinstance(image.source, Path)]
+    if rest := sorted(set(images) - set(sources)):
+        _log.warning(
+            "Left out %d image(s) with no label file, such as %s. An empty label file marks an "
+            "image with no plants.",
+            len(rest),
+            rest[0].name,
+        )
+    return labels
+
+
+def _grouped(image: LabelledImage) -> LabelledImage:
+    """Roboflow names the augmented copies of a photograph NAME.rf.HASH."""
+    original, is_copy, _ = Path(image.name).name.partition(".rf.")
+    return replace(image, group=original) if is_copy and image.group is None else image
