@@ -42,10 +42,10 @@ def id_field(seed, shape, widths, *, parts=True, centres=()):
         drawn = _plant(rng, int(width), parts)
         free = drawn & (ground == 0)
         # Neighbours may not cut a plant into crumbs.
-        if free.sum() >= 0.6 * drawn.sum() and ndimage.label(free)[1] == ndimage.label(drawn)[1]:
-            if parts or ndimage.label(free)[1] == 1:
-                count += 1
-                ground[free] = count
+        pieces = ndimage.label(drawn)[1] if parts else 1
+        if free.sum() >= 0.6 * drawn.sum() and ndimage.label(free)[1] == pieces:
+            count += 1
+            ground[free] = count
     return ids.copy()
 
 

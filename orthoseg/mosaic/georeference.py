@@ -35,7 +35,10 @@ def locate(dataset: DatasetReader, crs: str | None) -> tuple[DatasetReader, CRS,
         return dataset, found, dataset.transform
     if transform := _fit_affine(points, path):
         return dataset, found, transform
-    warped = WarpedVRT(dataset, src_crs=found, crs=found, resampling=Resampling.bilinear)
+    # The method is named because GDAL would prefer a placeholder transform to the points.
+    warped = WarpedVRT(
+        dataset, src_crs=found, resampling=Resampling.bilinear, SRC_METHOD="GCP_POLYNOMIAL"
+    )
     return warped, found, warped.transform
 
 

@@ -30,9 +30,11 @@ _MB = 2**20
 class Mosaic:
     """An open orthomosaic. Use it from one thread at a time."""
 
-    def __init__(self, source: Source, crs: CRS, transform: Affine) -> None:
+    def __init__(self, source: Source, crs: CRS, transform: Affine, files: list[Path]) -> None:
         self.source = source
         self.path = source.path
+        self.files = files
+        """The raster with its masks, world file and, for a VRT, sources."""
         self.crs = crs
         self.transform = transform
         self.height, self.width = source.dataset.shape
@@ -144,7 +146,11 @@ def open_mosaic(
         _check_size(*dataset.shape, path.name)
         located, found_crs, transform = locate(dataset, crs)
         stack.callback(located.close)
-        yield Mosaic(Source(located, path, bands), found_crs, transform)
+        # QGIS writes statistics to an .aux.xml on merely showing a raster: that is no change.
+        files = [
+            file for file in map(Path, dataset.files) if file.is_file() and file.suffix != ".xml"
+        ]
+        yield Mosaic(Source(located, path, bands), found_crs, transform, files)
 
 
 def _check_size(height: int, width: int, subject: str) -> None:

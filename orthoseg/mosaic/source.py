@@ -20,8 +20,10 @@ from orthoseg.mosaic.stretch import Stretch
 
 # Black or white that covers no square of this side is a shadow or a glint, not missing ground.
 _SPECK_PX = 5
-# How far lossy compression moves the values of a flat border.
+# How far lossy compression moves the values of a flat border, and of its rim.
 _LOSSY_TOLERANCE = 6
+_RINGING_TOLERANCE = 45
+_RINGING_PX = 12
 _LOSSY = ("JPEG", "YCbCr JPEG", "WEBP", "JXL")
 # Exporters' usual float fill values (-9999, -10000, -32767, -3e38) all lie below this.
 _LOWEST_REAL_VALUE = -999.0
@@ -48,7 +50,7 @@ class Source:
         flags = dataset.mask_flag_enums[self.bands[0] - 1]
         self.has_mask = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
         lossy = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION") in _LOSSY
-        self._tolerance = _LOSSY_TOLERANCE if lossy or dataset.driver in _LOSSY else 0
+        self._is_lossy = lossy or dataset.driver in _LOSSY
         self.nodata: float | None = dataset.nodatavals[self.bands[0] - 1]
         self.border = self._undeclared_border()
         self.stretch = None if self.dtype == np.uint8 else self._fit_stretch()
@@ -65,7 +67,7 @@ class Source:
         if row >= rows or col >= cols or row + height <= 0 or col + width <= 0:
             return np.zeros((height, width, 3), np.uint8), np.zeros((height, width), bool)
         # With this margin, whether a pixel is a speck does not depend on the window.
-        margin = 0 if self.nodata is None and self.border is None else _SPECK_PX
+        margin = 0 if self.nodata is None and self.border is None else _SPECK_PX + _RINGING_PX
         top, bottom = max(0, row - margin), min(rows, row + height + margin)
         left, right = max(0, col - margin), min(cols, col + width + margin)
         window = Window(left * step, top * step, (right - left) * step, (bottom - top) * step)
@@ -118,18 +120,21 @@ class Source:
 
     def _filled_with(self, values: Any, fill: float) -> NDArray[np.bool_]:
         """Where all three bands hold `fill`. One band alone does so in many real pixels."""
-        if self._tolerance:
-            filled = ((values >= fill - self._tolerance) & (values <= fill + self._tolerance)).all(
-                0
-            )
-        else:
-            filled = (values == values.dtype.type(fill)).all(axis=0)
+
+        def near(tolerance: int) -> NDArray[np.bool_]:
+            return ((values >= fill - tolerance) & (values <= fill + tolerance)).all(axis=0)
+
+        filled = near(_LOSSY_TOLERANCE) if self._is_lossy else (values == fill).all(axis=0)
         if not filled.any() or fill < 0:
             return filled
         # Beyond the raster counts as filled, which keeps a border however thin it runs out.
         padded = np.pad(filled, _SPECK_PX, constant_values=True).view(np.uint8)
         opened = cv2.morphologyEx(padded, cv2.MORPH_OPEN, np.ones((_SPECK_PX,) * 2, np.uint8))
-        return opened[_SPECK_PX:-_SPECK_PX, _SPECK_PX:-_SPECK_PX] > 0
+        border = opened[_SPECK_PX:-_SPECK_PX, _SPECK_PX:-_SPECK_PX]
+        if not self._is_lossy:
+            return border > 0
+        beside = cv2.dilate(border, np.ones((2 * _RINGING_PX + 1,) * 2, np.uint8))
+        return (beside > 0) & near(_RINGING_TOLERANCE)
 
     def _sample_windows(self, count: int, size: int) -> list[Window]:
         """`count` by `count` squares, from corner to corner."""

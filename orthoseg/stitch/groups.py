@@ -12,6 +12,9 @@ from orthoseg.stitch.sighting import Patch, Plant, Sighting, enclosing, united
 Group = dict[int, list[Sighting]]
 """One plant's sightings, by the index of their tile."""
 
+# A view with less than this share of the area that the tiles found in their cores missed a part.
+_AGREEING_AREA = 0.75
+
 
 def resolve(sightings: list[Sighting], links: list[Link], grid: TileGrid) -> list[Plant]:
     """The plants in a set of sightings that have no links but these."""
@@ -65,7 +68,7 @@ def _shows_a_piece(link: Link, best: dict[tuple[Sighting, int], Link], has_rival
     return any(
         (link.is_exact or (link.is_piece(piece) and best[piece, whole.tile.index] is link))
         # An arm that joins out of its tile's sight must run into the other tile's core.
-        and (not has_rivals or piece.box.grown(1).meet(whole.tile.core))
+        and (not has_rivals or piece.box.grown(2).meet(whole.tile.core))
         for piece, whole in ((link.a, link.b), (link.b, link.a))
     )
 
@@ -79,13 +82,14 @@ def _assemble(group: Group, grid: TileGrid) -> Plant | None:
     members = [sighting for seen in views for sighting in seen]
     box = enclosing(members)
     # One tile's outline has no step at the seam, so it is preferred where it has everything.
-    whole = next((seen for seen in views if seen[0].sight.holds(box)), None)
-    if whole:
+    core_area = sum(sighting.core_area for sighting in members)
+    whole = next((seen for seen in views if seen[0].sight.holds(box)), [])
+    if sum(sighting.area_in(box) for sighting in whole) >= _AGREEING_AREA * core_area:
         patches: Sequence[Patch] = whole if len(whole) == 1 else [united(whole, enclosing(whole))]
     else:
         owned, unowned = _patches_by_core(views, grid)
         # A scrap at a window's edge, mostly on ground where a better placed tile found nothing.
-        if sum(s.core_area for s in members) < sum(p.area_in(p.box) for p in unowned):
+        if core_area < sum(p.area_in(p.box) for p in unowned):
             return None
         patches = [*owned, *unowned]
 
@@ -93,7 +97,7 @@ def _assemble(group: Group, grid: TileGrid) -> Plant | None:
     for sighting in members:
         votes[sighting.label] += sighting.core_area * sighting.score
     scores = {sighting.score for sighting in members}
-    mean_score = sum(votes.values()) / sum(s.core_area for s in members)
+    mean_score = sum(votes.values()) / core_area
     return Plant(
         patches, scores.pop() if len(scores) == 1 else mean_score, max(votes, key=votes.__getitem__)
     )

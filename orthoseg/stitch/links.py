@@ -19,6 +19,8 @@ PIECE_SHARE = 0.6
 _DOUBT_PX = 8
 # Two plants that meet on a seam both widen by this much within two pixels of it.
 _NECK_WIDENING = 1.4
+# Across a gap, less is enough to tell them from one plant that was cut.
+_GAP_WIDENING = 1.15
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -78,9 +80,10 @@ def find_links(ours: Sequence[Sighting], theirs: Sequence[Sighting]) -> list[Lin
 
 
 def _near_pairs(ours: Sequence[Sighting], theirs: Sequence[Sighting]) -> list[list[int]]:
-    """Index pairs whose boxes overlap or touch."""
+    """Index pairs whose boxes overlap or nearly touch."""
     ours_boxes, theirs_boxes = (
-        shapely.box(*np.array([sighting.box for sighting in side]).T) for side in (ours, theirs)
+        shapely.box(*np.array([sighting.box.grown(1) for sighting in side]).T)
+        for side in (ours, theirs)
     )
     return sorted(shapely.STRtree(theirs_boxes).query(ours_boxes).T.tolist())
 
@@ -96,17 +99,20 @@ def _contact(a: Sighting, b: Sighting) -> Link | None:
     core, box = first.tile.core, first.box
     if core.top == second.tile.core.top:
         span = min(box.top, second.box.top) - 1, max(box.bottom, second.box.bottom) + 1
-        strip = Box(span[0], core.right - 3, span[1], core.right + 3)
-        before, after = first.on(strip).T[2::-1], second.on(strip).T[3:]
+        strip = Box(span[0], core.right - 4, span[1], core.right + 4)
+        before, after = first.on(strip).T[3::-1], second.on(strip).T[4:]
     elif core.left == second.tile.core.left:
         span = min(box.left, second.box.left) - 1, max(box.right, second.box.right) + 1
-        strip = Box(core.bottom - 3, span[0], core.bottom + 3, span[1])
-        before, after = first.on(strip)[2::-1], second.on(strip)[3:]
+        strip = Box(core.bottom - 4, span[0], core.bottom + 4, span[1])
+        before, after = first.on(strip)[3::-1], second.on(strip)[4:]
     else:
         return None
-    # Each side now has three lines of pixels, the one on the seam first.
+    # Each side is now lines of pixels, the seam's first. A mask may stop one line short of it.
+    has_gap = not (before[0].any() and after[0].any())
+    before, after = (side if side[0].any() else side[1:] for side in (before, after))
     lengths = before.sum(axis=1), after.sum(axis=1)
-    if all(side[2] >= _NECK_WIDENING * side[0] and side[1] > side[0] for side in lengths):
+    widening = _GAP_WIDENING if has_gap else _NECK_WIDENING
+    if all(side[2] >= widening * side[0] and side[1] > side[0] for side in lengths):
         return None
     straight = np.count_nonzero(before[0] & after[0])
     slanting = min(_beside(before[0], after[0]), _beside(after[0], before[0]))

@@ -42,7 +42,7 @@ class Stitcher:
         plants = []
         facing: dict[int, list[Sighting]] = defaultdict(list)
         sight = clear_sight(tile, self._grid)
-        reach = max(1, self._grid.halo_px)
+        reach = self._grid.halo_px or 2  # With no halo, plants are joined across a pixel's gap.
         private = tile.core.grown(-reach)
         for instance in instances:
             top, left = tile.window.top + instance.row, tile.window.left + instance.col

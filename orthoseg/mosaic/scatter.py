@@ -1,0 +1,45 @@
+"""Patches spread evenly over a mosaic's ground, for a look at it without reading it all."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+
+from orthoseg.mosaic.tiles import Box
+from orthoseg.mosaic.view import View
+
+# Steps of the plastic number's sequence, whose every prefix covers a square evenly.
+_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
+_TRIES = 400
+
+
+def scatter(view: View, count: int, size_px: int, within: Any = None) -> tuple[list[Box], float]:
+    """Up to `count` boxes on valid ground that barely overlap, and the share of places tried that
+    were ground.
+
+    `within` is a geometry in the mosaic's CRS. The same view always gives the same boxes.
+    """
+    height, width = min(size_px, view.height), min(size_px, view.width)
+    start, end = np.zeros(2), np.array([view.width, view.height], dtype=float)
+    if within is not None:
+        pixels = np.array(
+            [~view.transform @ tuple(xy) for xy in shapely.get_coordinates(within.envelope)]
+        )
+        start, end = np.maximum(start, pixels.min(axis=0)), np.minimum(end, pixels.max(axis=0))
+    boxes: list[Box] = []
+    tried = hits = 0
+    while tried < _TRIES and len(boxes) < count and hits < 4 * count:
+        col, row = map(int, start + (0.5 + tried * _STEPS) % 1 * (end - start))
+        tried += 1
+        if within is not None and not shapely.contains_xy(within, *(view.transform @ (col, row))):
+            continue
+        if not view.read(row, col, 1, 1).valid.all():
+            continue
+        hits += 1
+        top = min(max(0, row - height // 2), view.height - height)
+        left = min(max(0, col - width // 2), view.width - width)
+        box = Box(top, left, top + height, left + width)
+        shared = (box.meet(other) for other in boxes)
+        if sum(np.prod(part.shape) for part in shared if part) <= height * width / 2:
+            boxes.append(box)
+    return sorted(boxes), float(hits / tried * np.prod(end - start) / (view.width * view.height))
