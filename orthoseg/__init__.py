@@ -16,6 +16,7 @@ _HOMES = {
     "Segmenter": "segment.protocol",
     "analyze": "workflows.analyze",
     "batch": "workflows.batch",
+    "evaluate": "workflows.evaluate",
     "run": "workflows.run",
     "train": "workflows.train",
 }

@@ -53,7 +53,9 @@ def random_crop(
     stretch = np.exp(rng.normal(0, 0.04, 2)) * (rng.choice((-1, 1)), 1)
     linear = scale * np.array([[cos, -sin], [sin, cos]]) * stretch
     extent, half = np.array([image.width, image.height]), size_px / scale / 2
-    centre = rng.random(2) * extent
+    spots = rng.random((30, 2)) * extent
+    known = [True] if image.complete is None else image.complete[*spots.astype(int).T[::-1]]
+    centre = spots[np.argmax(known)]
     if around:
         centre = np.reshape(around.box, (2, 2)).mean(0) + rng.uniform(-0.8, 0.8, 2) * half
     inset = np.minimum(0.9 * half, extent / 2)
@@ -73,9 +75,9 @@ def random_crop(
 
     complete = np.ones(size, bool)
     if image.complete is not None:
-        known = image.complete.view(np.uint8)
+        ground = image.complete.view(np.uint8)
         flags = cv2.INTER_NEAREST
-        complete = cv2.warpAffine(known, _on_centres(matrix), size, flags=flags) > 0
+        complete = cv2.warpAffine(ground, _on_centres(matrix), size, flags=flags) > 0
     labels = []
     for label in image.labels:
         if label.box[2] < x0 or label.box[0] > x1 or label.box[3] < y0 or label.box[1] > y1:

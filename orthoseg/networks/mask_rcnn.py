@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
+from torchvision.models.detection.faster_rcnn import FastRCNNPredictor
 from torchvision.models.detection.image_list import ImageList
+from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.ops import FeaturePyramidNetwork
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
@@ -46,13 +48,15 @@ class MaskRcnn(nn.Module):
         self.pyramid = FeaturePyramidNetwork(
             self.backbone.channels[1:], settings.channels, LastLevelMaxPool(), nn.BatchNorm2d
         )
-        self.pyramid.out_channels = settings.channels
+        self.pyramid.out_channels = width = settings.channels
         anchors = AnchorGenerator((settings.anchor_sizes_px,) * 5, (settings.anchor_ratios,) * 5)
         # Only the heads are kept: the whole model would resize images and paste full-size masks.
         whole = MaskRCNN(
             self.pyramid,
-            class_count + 1,
+            box_predictor=FastRCNNPredictor(1024, class_count + 1),
             rpn_anchor_generator=anchors,
+            mask_head=MaskRCNNHeads(width, [width] * 4, 1, nn.BatchNorm2d),
+            mask_predictor=MaskRCNNPredictor(width, width, class_count + 1),
             box_detections_per_img=_UNLIMITED,
             box_batch_size_per_image=settings.regions_per_image,
         )

@@ -23,6 +23,8 @@ class ModelSettings:
     plant_size_px: float = 40.0
     resolution_m: float | None = None
     any_resolution: bool = False
+    pixel_scale: float = 1.0
+    """How much images are enlarged for the network. For models taught on plain images."""
     graph_precision: str | None = None
     """Of the exported graph, "int8" or "float32". None where there is no graph."""
     note: str = ""

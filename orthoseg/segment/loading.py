@@ -14,6 +14,7 @@ from orthoseg.segment.folder import GRAPH, WEIGHTS, ModelSettings, find_folder, 
 from orthoseg.segment.leafinst import LeafInstSegmenter
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Segmenter
+from orthoseg.segment.rescaled import Rescaled
 
 _GPU_BATCH = 16
 
@@ -39,6 +40,8 @@ def load_model(
     if score_threshold is not None:
         settings = replace(settings, score_threshold=score_threshold)
     segmenter, backend = _segmenter(folder, settings, device)
+    if settings.pixel_scale != 1:
+        segmenter = Rescaled(segmenter, settings.pixel_scale)
     with (folder / WEIGHTS).open("rb") as weights:
         digest = file_digest(weights, lambda: sha256(repr(settings).encode()))
     return Model(

@@ -1,11 +1,16 @@
 """`python -m orthoseg.training PACK FOLDER`: training with only torch, timm, OpenCV and numpy."""
 
 import argparse
+from functools import lru_cache
 from pathlib import Path
 
 from orthoseg.errors import OrthosegError
-from orthoseg.training.fit import Progress
 from orthoseg.training.from_recipe import train_recipe
+
+
+@lru_cache(maxsize=1)  # so that a line is not repeated
+def _show(stage: str, done: int, total: int) -> None:
+    print(f"{stage}: {done}%" if total else stage, flush=True)
 
 
 def main() -> None:
@@ -15,17 +20,9 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, help="pause after this long")
     parser.add_argument("--device", default="auto", choices=("auto", "cpu", "cuda"))
     given = parser.parse_args()
-    shown = -1
-
-    def show(progress: Progress) -> None:
-        nonlocal shown
-        if int(100 * progress.done) > shown:
-            shown = int(100 * progress.done)
-            print(f"{shown:3}% {progress.activity}", flush=True)
-
     try:
         trained = train_recipe(
-            given.recipe, given.output, minutes=given.minutes, device=given.device, on_progress=show
+            given.recipe, given.output, minutes=given.minutes, device=given.device, progress=_show
         )
     except (OrthosegError, OSError) as error:
         parser.exit(1, f"Error: {error}\n")

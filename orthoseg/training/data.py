@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from orthoseg.datasets.augment import vary_camera
 from orthoseg.datasets.classes import join, pool_rare, sampling_weights
 from orthoseg.datasets.coco import read_coco
-from orthoseg.datasets.generated.field import Materials
+from orthoseg.datasets.generated.field import Materials, generate_field
 from orthoseg.datasets.generated.ground import bare_ground
 from orthoseg.datasets.generated.sprites import cut_outs
 from orthoseg.datasets.records import LabelledImage, LabelSet
@@ -16,6 +17,7 @@ from orthoseg.training.sampler import Pool, Sampler
 
 _DECODED_BUDGET_PX = 400e6
 _GROUNDS_PER_SET = 40
+_FIELD_PX = 256
 
 
 @dataclass(frozen=True)
@@ -83,5 +85,10 @@ def load_data(recipe: Recipe) -> TrainingData:
             own = LabelSet(whole.classes, tuple(images))
             chances = sampling_weights(own) if recipe.training.balance_classes else None
             pools.append(Pool(own, source.weight, source.scale, chances, source.crop))
-    sampler = Sampler(pools, recipe.training, recipe.generated, Materials(sprites, grounds))
+    materials, generated = Materials(sprites, grounds), recipe.generated
+    for index in range(generated.validation_fields):
+        own_rng = np.random.default_rng((recipe.training.seed, index, 1))
+        field = generate_field(own_rng, _FIELD_PX, materials, generated.plant_size_px)
+        validation.append(replace(field, source=vary_camera(own_rng, field.pixels(), 1.0)))
+    sampler = Sampler(pools, recipe.training, generated, materials)
     return TrainingData(whole.classes, sampler, tuple(validation))

@@ -23,15 +23,8 @@ _NOISE_F1 = 0.02
 """A later network replaces the best unless it is clearly worse: held-out sets are small."""
 
 
-@dataclass(frozen=True)
-class Progress:
-    """What is happening now, and how much of the training is done, from 0 to 1."""
-
-    activity: str
-    done: float
-
-
-OnProgress = Callable[[Progress], None]
+Progress = Callable[[str, int, int], None]
+"""Takes a stage, how much of it is done, and of how much. A total of 0 marks a mere remark."""
 
 
 @dataclass
@@ -61,7 +54,7 @@ def _judge(
 def fit(
     trainer: Trainer,
     data: TrainingData,
-    on_progress: OnProgress,
+    progress: Progress,
     checkpoint: Path | None = None,
     pause_after_s: float = float("inf"),
 ) -> Fit:
@@ -95,14 +88,14 @@ def fit(
             if time.monotonic() - saved > _CHECKPOINT_SECONDS:
                 save()
                 saved = time.monotonic()
-            on_progress(Progress(f"Training, loss {losses['loss']:.2f}", trainer.progress))
+            progress("Training", int(100 * trainer.progress), 100)
             if time.monotonic() - started > pause_after_s:
                 break
     except KeyboardInterrupt:
         if not trainer.step:
             raise
     result.finished = trainer.progress >= 1
-    on_progress(Progress("Scoring on held-out ground", trainer.progress))
+    progress("Scoring on held-out ground and writing the model", 0, 0)
     save()
     _judge(result, trainer, data.classes, data.validation)
     result.steps, result.seconds = trainer.step, trainer.seconds

@@ -11,7 +11,7 @@ from orthoseg.segment.folder import ModelSettings
 from orthoseg.training.card import Provenance
 from orthoseg.training.data import load_data
 from orthoseg.training.finish import CHECKPOINT, Trained, check_output, finish
-from orthoseg.training.fit import OnProgress, Progress, fit
+from orthoseg.training.fit import Progress, fit
 from orthoseg.training.pack import unpack
 from orthoseg.training.recipe import Recipe, read_recipe
 from orthoseg.training.start import continued, first_network
@@ -32,7 +32,8 @@ def _provenance(recipe: Recipe) -> Provenance:
             f"`{name}`, for {', '.join(k for k in uses if uses[k])}. {source.credit}".strip()
         )
     if recipe.generated.weight:
-        data.append("Generated fields.")
+        held_out = recipe.generated.validation_fields
+        data.append(f"Generated fields{f', {held_out} of them for validation' * bool(held_out)}.")
     start = "timm's ImageNet weights" if recipe.pretrained else "random weights"
     return Provenance(f"`{recipe.start_from}`" if recipe.start_from else start, data, recipe.text)
 
@@ -44,15 +45,14 @@ def train_recipe(
     minutes: float | None = None,
     device: str = "auto",
     overwrite: bool = False,
-    on_progress: OnProgress = lambda _: None,
+    progress: Progress = lambda *_: None,
 ) -> Trained:
-    """Train, or go on from the folder's checkpoint. `minutes` pauses, and leaves that checkpoint."""
+    """Train, or go on from the folder's checkpoint. `minutes` pauses at a checkpoint."""
     check_output(folder, overwrite=overwrite, resumable=True)
     where = torch_device(device)
     with TemporaryDirectory() as scratch:
         is_pack = path.suffix.lower() == ".zip"
         recipe, packed_start = unpack(path, Path(scratch)) if is_pack else (read_recipe(path), None)
-        on_progress(Progress("Reading the data", 0))
         data = load_data(recipe)
         torch.manual_seed(recipe.training.seed)
         if packed_start:
@@ -63,10 +63,7 @@ def train_recipe(
             network, _ = first_network(wanted, data.classes)
         folder.mkdir(parents=True, exist_ok=True)
         trainer = Trainer(network, recipe.training, where)
-        result = fit(
-            trainer, data, on_progress, folder / CHECKPOINT, 60 * (minutes or float("inf"))
-        )
-        on_progress(Progress("Writing the model", trainer.progress))
+        result = fit(trainer, data, progress, folder / CHECKPOINT, 60 * (minutes or float("inf")))
         settings = ModelSettings(
             data.classes,
             network.settings,

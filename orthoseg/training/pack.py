@@ -70,7 +70,8 @@ def write_pack(recipe_path: Path, pack: Path) -> str:
             if (size := zipped.stat().st_size) < LIMIT_BYTES:
                 zipped.replace(pack)
                 held = "are in it" if with_weights else "are too large: timm will download them"
-                return f"{pack}: {size / 1e6:.1f} MB at JPEG quality {quality}. Starting weights {held}."
+                made = f"{pack}: {size / 1e6:.1f} MB at JPEG quality {quality}."
+                return f"{made} The starting weights {held}."
     raise OrthosegError(
         f"The data take {size / 1e6:.0f} MB at JPEG quality {quality}, and a pack holds "
         f"{LIMIT_BYTES / 1e6:.0f} MB: leave out a set, or shrink its images."

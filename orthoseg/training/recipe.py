@@ -3,8 +3,9 @@
 import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from orthoseg.datasets.crops import STRATEGIES
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.settings import COMPACT, NetworkSettings, network_settings
 from orthoseg.typed_tables import check_version, from_table
@@ -29,9 +30,15 @@ class Source:
     """Generated fields may paste its plants."""
     ground: bool = False
     """Generated fields may use its ground."""
-    crop: str = "none"
+    crop: str = "baseline"
     """One of PlantSeg's strategies, applied to training images only."""
     credit: str = ""
+
+    def __post_init__(self) -> None:
+        if self.crop not in STRATEGIES:
+            raise OrthosegError(f"crop is {self.crop!r}: use one of {', '.join(STRATEGIES)}.")
+        if not 0 < self.scale[0] <= self.scale[1]:
+            raise OrthosegError(f"scale is {list(self.scale)}: give [least, most], above 0.")
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,8 @@ class Generated:
 
     weight: float = 0.0
     plant_size_px: tuple[float, float] = (9.0, 130.0)
+    validation_fields: int = 0
+    """Fields to validate on too, so that the threshold suits more than the real sets' crops."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,10 @@ class Schedule:
     minutes: float | None = None
     batch_size: int = 6
     crop_px: int = 224
-    optimiser: str = "adamw"
+    optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: float = 1e-3
+    decay: Literal["linear", "halving"] = "linear"
+    """Down to nothing over the second half, or halved at 2/3 and 4/5 as in LeafInst's paper."""
     backbone_rate: float = 0.5
     """The backbone's share of the learning rate."""
     weight_decay: float = 0.02
@@ -66,8 +77,8 @@ class Schedule:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.optimiser not in ("adamw", "sgd"):
-            raise OrthosegError(f"optimiser is {self.optimiser!r}: use adamw or sgd.")
+        if self.crop_px % 32 or self.seed < 0:
+            raise OrthosegError("crop_px must be a multiple of 32, and seed 0 or more.")
         for name in ("steps", "minutes", "batch_size", "crop_px", "learning_rate", "validations"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise OrthosegError(f"{name} is {value}: it must be above 0.")
@@ -107,6 +118,8 @@ def read_recipe(path: Path) -> Recipe:
     recipe = from_table(Recipe, table, str(path), hidden=("folder", "text"))
     if recipe.training.steps is None and recipe.training.minutes is None:
         raise OrthosegError(f"{path} sets no end: give steps or minutes under [training].")
+    if recipe.training.crop_px % network.size_multiple_px:
+        raise OrthosegError(f"{path}: crop_px must be a multiple of {network.size_multiple_px}.")
     weights = [recipe.generated.weight, *(s.weight for s in recipe.data if not s.validation)]
     if min(weights) < 0 or not sum(weights) > 0:
         raise OrthosegError(f"{path} has nothing to train on: add [[data]] with a weight above 0.")

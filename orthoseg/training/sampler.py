@@ -1,7 +1,7 @@
 """The stream of training crops, drawn from real sets and generated fields."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -26,11 +26,11 @@ class Pool:
     scale: tuple[float, float] = (0.7, 1.4)
     chances: NDArray[np.float64] | None = None
     """Of drawing each image. Equal if None."""
-    crop: str = "none"
+    crop: str = "baseline"
 
     def draw(self, rng: Generator, size_px: int) -> LabelledImage:
         image = self.labels.images[rng.choice(len(self.labels.images), p=self.chances)]
-        if self.crop != "none":
+        if self.crop != "baseline":
             alone = replace(self.labels, images=(image,))
             cropped = apply_strategy(alone, self.crop, seed=int(rng.integers(2**31)))
             image = next(iter(cropped.images), image)
@@ -51,8 +51,8 @@ class Sampler:
 
     pools: Sequence[Pool]
     schedule: Schedule
-    generated: Generated = Generated()
-    materials: Materials = Materials()
+    generated: Generated = field(default_factory=Generated)
+    materials: Materials = field(default_factory=Materials)
 
     def __getitem__(self, step: int) -> list[LabelledImage]:
         rng = np.random.default_rng((self.schedule.seed, step))

@@ -91,12 +91,18 @@ class Trainer:
                 return
             yield self._learn(batch)
 
+    def _rate(self) -> float:
+        """The share of the peak learning rate."""
+        done = self.progress
+        if self.schedule.decay == "halving":
+            return min(0.01 + done / 0.05, 0.5 ** ((done > 2 / 3) + (done > 4 / 5)))
+        warming = min(max(done / _WARM_UP, 0.05), (self.step + 1) / 10)
+        return min(warming, 1.0, 0.02 + (1 - done) / (1 - _STEADY))
+
     def _learn(self, batch: Sequence[LabelledImage]) -> dict[str, float]:
         torch.manual_seed(self.schedule.seed * 1_000_003 + self.step)
-        warm = max(self.progress / _WARM_UP, 0.05)
-        rate = min(warm, (self.step + 1) / 10, 1.0, 0.02 + (1 - self.progress) / (1 - _STEADY))
         for group in self.optimiser.param_groups:
-            group["lr"] = group["peak"] * rate
+            group["lr"] = group["peak"] * self._rate()
         pixels = torch.from_numpy(np.stack([image.pixels() for image in batch])).to(self.device)
         with torch.autocast(self.device.type, enabled=self.scaler.is_enabled()):
             losses = self.network.losses(pixels.permute(0, 3, 1, 2).float(), batch)

@@ -13,6 +13,7 @@ from orthoseg.segment.protocol import Instance, Segmenter
 THRESHOLDS = np.linspace(0.15, 0.8, 66)
 """A segmenter under validation must report down to the first of these."""
 _FOLDS = 4
+_USUAL_THRESHOLD = 0.45
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ def _f1(sweep: NDArray[np.int64]) -> NDArray[np.float64]:
 def _unbiased(sweep: NDArray[np.int64]) -> int:
     """The index of the threshold at which false plants best make up for missed ones."""
     merit = _f1(sweep) - np.abs(sweep[:, 1] - sweep[:, 2]) / np.maximum(sweep[:, 2], 1)
-    # With few labels many thresholds tie, and the middle of those is the safest.
+    # Few labels say little, so they may move the threshold only a little from the usual one.
+    merit -= np.abs(THRESHOLDS - _USUAL_THRESHOLD) / np.sqrt(max(sweep[0, 2], 1))
+    # Where many thresholds tie, the middle one is the safest.
     smooth = np.convolve(np.pad(merit, 2, "edge"), np.array([1, 2, 3, 2, 1]) / 9, "valid")
     best = np.flatnonzero(smooth >= smooth.max() - 0.005)
     return int(best[len(best) // 2])

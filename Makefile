@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+# Installed in place, so that the models and presets beside the package are the ones used.
+.venv/installed: setup.cfg pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev,sam,cluster]"
+	touch $@
+
+demo: .venv/installed
+	$(BIN)/orthoseg run sample_data/trial.tif -o demo_survey --overwrite \
+		--plots sample_data/plots.geojson --quadrats sample_data/quadrats.geojson \
+		--harvest sample_data/harvest.csv --in-rows --spacing 48cm
+
+test: .venv/installed
+	$(BIN)/python -m pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,1 @@
+"""Measurements behind docs/measured.md. Run each from the repository: python -m benchmarks.NAME"""

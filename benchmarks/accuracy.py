@@ -1,0 +1,45 @@
+"""The bundled model, as shipped, on real scenes that it did not learn from."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import rasterio
+
+from benchmarks import scoring
+from benchmarks.scoring import EVALUATION, POTATO_FIELD, survey
+from orthoseg.evaluation.matching import count_accuracy
+
+
+def shifted(mosaic: Path, path: Path, rows: int, cols: int) -> Path:
+    """The same ground behind a blank margin, so that every tile and cell falls elsewhere."""
+    with rasterio.open(mosaic) as source:
+        size = {"width": source.width + cols, "height": source.height + rows}
+        transform = source.transform @ rasterio.Affine.translation(-cols, -rows)
+        profile = {"count": 4, "dtype": "uint8", "crs": source.crs, "photometric": "RGB"}
+        with rasterio.open(path, "w", transform=transform, alpha="YES", **size, **profile) as out:
+            window = ((rows, size["height"]), (cols, size["width"]))
+            out.write(source.read((1, 2, 3)), (1, 2, 3), window)
+            out.write(source.dataset_mask(), 4, window)
+    return path
+
+
+def main() -> None:
+    print("potato-field:", scoring.potatoes(survey(POTATO_FIELD)))
+    print("  512 px tiles:", len(survey(POTATO_FIELD, tile_size=512)), "plants")
+    for rows, cols in ((203, 117), (61, 334)):
+        with TemporaryDirectory() as folder:
+            moved = shifted(POTATO_FIELD, Path(folder, "shifted.tif"), rows, cols)
+            print(f"  grid shifted by {rows}, {cols} px:", len(survey(moved)), "plants")
+    lettuce = EVALUATION / "lettuce-trial"
+    plots = survey(lettuce / "mosaic.tif", "plots", plots=lettuce / "plots.gpkg")
+    accuracy = count_accuracy(plots["count"], plots["true_count"])
+    wrong = (plots["count"] - plots["true_count"]).abs().sum()
+    print(f"lettuce-trial: count accuracy {accuracy:.1%}, {wrong} plants wrong")
+    print("citrus:", scoring.citrus((4, 7, 9, 14, 16)))
+    print("citrus, --plant-size 4m:", scoring.citrus((4, 7, 9, 14, 16), plant_size="4m"))
+    print("stand-count val:", scoring.stand_count("plants"))
+    print("seedling-rows:", len(survey(EVALUATION / "seedling-rows" / "mosaic.tif")), "plants")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""Surveys scored against the real data sets' labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import geopandas
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+
+import orthoseg
+from orthoseg.datasets.coco import read_coco
+from orthoseg.evaluation import matching
+from orthoseg.segment.loading import load_model
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+EVALUATION = DATA / "evaluation"
+POTATO_FIELD = EVALUATION / "potato-field" / "mosaic.tif"
+
+
+def survey(mosaic: Path, layer: str = "plants", **options: Any) -> GeoDataFrame:
+    with TemporaryDirectory() as folder:
+        orthoseg.run(mosaic, Path(folder, "survey"), **options)
+        return geopandas.read_file(Path(folder, "survey", "survey.gpkg"), layer=layer)
+
+
+def summarise(tallies: Sequence[matching.Tally]) -> str:
+    predicted, true = [t.predicted for t in tallies], [t.true for t in tallies]
+    counts = f"{predicted} for {true}" if len(tallies) < 8 else f"{sum(predicted)} for {sum(true)}"
+    accuracy = matching.count_accuracy(predicted, true)
+    return f"F1 {sum(tallies, matching.Tally()).f1:.3f}, count accuracy {accuracy:.1%} ({counts})"
+
+
+def citrus(scenes: Sequence[int], **options: Any) -> str:
+    """Boxes at IoU 0.4, regardless of species."""
+    tallies = []
+    for scene in scenes:
+        found = survey(EVALUATION / "citrus" / f"scene{scene}.tif", **options)
+        true = geopandas.read_file(EVALUATION / "citrus" / f"scene{scene}.gpkg").to_crs(found.crs)
+        tallies.append(matching.match_boxes(found.bounds.values, true.bounds.values).tally)
+    return summarise(tallies)
+
+
+def stand_count(model: str | Path) -> str:
+    """The validation images, which have no place on the ground."""
+    segmenter, tallies = load_model(model).segmenter, []
+    for image in read_coco(EVALUATION / "stand-count" / "val.json").images:
+        boxes = matching.mask_boxes(segmenter.segment(image.pixels()[None])[0])
+        tallies.append(matching.match_boxes(boxes, [label.box for label in image.labels]).tally)
+    return summarise(tallies)
+
+
+def potatoes(found: GeoDataFrame) -> str:
+    """A find that matches no potato is ignored if it is under 25 cm2 or touches a weed."""
+    labels = geopandas.read_file(POTATO_FIELD.with_name("plants.gpkg")).to_crs(found.crs)
+    true, weeds = (labels[labels["class"] == name].geometry.values for name in ("potato", "weed"))
+    pairs = matching.match_outlines(found.geometry.values, true)
+    spare = found.iloc[pairs.false_finds]
+    wrong = (spare.area_m2 >= 25e-4) & ~spare.intersects(shapely.union_all(weeds))
+    tally = matching.Tally(len(pairs.true), len(pairs.true) + int(wrong.sum()), len(true))
+    areas, true_areas = found.area.values[pairs.predicted], true.area[pairs.true]
+    r2 = 1 - np.sum((areas - true_areas) ** 2) / np.sum((true_areas - true_areas.mean()) ** 2)
+    return (
+        f"potato F1 {tally.f1:.3f} ({tally.matched} of {len(true)} found, {wrong.sum()} false), "
+        f"area R2 {r2:.3f} and bias {areas.sum() / true_areas.sum() - 1:+.1%}, {len(found)} plants"
+    )

@@ -1,0 +1,52 @@
+"""A segmenter that was taught on enlarged or reduced images, taking them at their own size."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from orthoseg.segment.protocol import Instance, Segmenter
+
+
+def rescale(pixels: NDArray[np.uint8], scale: float) -> NDArray[np.uint8]:
+    """(H, W, 3) pixels, `scale` times as wide and high."""
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=method), np.uint8)
+
+
+def rescale_mask(
+    mask: NDArray[np.bool_], row: int, col: int, scale: float, height: int, width: int
+) -> tuple[NDArray[np.bool_], int, int]:
+    """A cropped mask and its corner, in the rescaled image of `height` and `width`."""
+    top, left = min(int(row * scale), height - 1), min(int(col * scale), width - 1)
+    bottom = min(int((row + mask.shape[0]) * scale) + 1, height)
+    right = min(int((col + mask.shape[1]) * scale) + 1, width)
+    shift = (np.array([col, row]) + 0.5) * scale - 0.5 - (left, top)
+    size = (max(right - left, 1), max(bottom - top, 1))
+    return (
+        cv2.warpAffine(mask * np.uint8(255), np.c_[scale * np.eye(2), shift], size) > 127,
+        top,
+        left,
+    )
+
+
+class Rescaled:
+    def __init__(self, segmenter: Segmenter, scale: float) -> None:
+        self.classes: Sequence[str] = segmenter.classes
+        self.inner, self._scale = segmenter, scale
+
+    def segment(self, images: NDArray[np.uint8]) -> list[list[Instance]]:
+        found = self.inner.segment(np.stack([rescale(image, self._scale) for image in images]))
+        _, height, width, _ = images.shape
+        restored = ((self._back(each, height, width) for each in own) for own in found)
+        return [[instance for instance in own if instance] for own in restored]
+
+    def _back(self, found: Instance, height: int, width: int) -> Instance | None:
+        mask, row, col = rescale_mask(
+            found.mask, found.row, found.col, 1 / self._scale, height, width
+        )
+        x, y, across, down = cv2.boundingRect(mask.view(np.uint8))
+        cropped = mask[y : y + down, x : x + across]
+        return replace(found, mask=cropped, row=row + y, col=col + x) if across else None

@@ -1,0 +1,185 @@
+"""A user's labels, cut at the resolution that suits the network, with some ground held out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from orthoseg.datasets.classes import join
+from orthoseg.datasets.records import Label, LabelledImage, LabelSet
+from orthoseg.datasets.splits import group_of, split_by_ground, split_by_group
+from orthoseg.errors import OrthosegError
+from orthoseg.segment.rescaled import rescale, rescale_mask
+from orthoseg.workflows.read_labels import is_ground_labels, read_labels
+
+if TYPE_CHECKING:
+    from orthoseg.workflows.ground_labels import GroundLabels
+
+Pair = tuple[str | Path, str | Path]
+FEWEST_LABELS = 5
+_HELD_OUT = 0.2
+_FEWEST_GROUPS = 5
+# Below the first width outlines are mostly edge; above the others a crop holds too few plants.
+_SMALL_PX, _LARGE_PX, _LARGEST_PX = 20.0, 40.0, 72.0
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """`pixel_scale` is how much images that are not on the ground are to be enlarged."""
+
+    classes: tuple[str, ...]
+    training: tuple[LabelledImage, ...]
+    validation: tuple[LabelledImage, ...]
+    plant_size_px: float
+    resolution_m: float | None
+    pixel_scale: float
+    trained_ground_wkt: str | None
+    notes: tuple[str, ...]
+
+
+def suitable_scale(sizes_px: Sequence[float]) -> float:
+    """How much to enlarge pixels in which plants are this wide. Near 1, they stay as they are."""
+    typical, large = np.percentile(sizes_px, (50, 90))
+    scale = min(max(min(1.0, _LARGE_PX / typical, _LARGEST_PX / large), _SMALL_PX / typical), 3.0)
+    return 1.0 if 0.85 < scale < 1.15 else float(f"{scale:.3g}")
+
+
+def _rescaled(image: LabelledImage, scale: float) -> LabelledImage:
+    if scale == 1:
+        return image
+    pixels = rescale(image.pixels(), scale)
+    height, width, _ = pixels.shape
+    labels = []
+    for label in image.labels:
+        x0, y0, x1, y1 = (edge * scale for edge in label.box)
+        outline = None
+        if label.mask is not None:
+            moved = rescale_mask(label.mask, label.row, label.col, scale, height, width)
+            outline = Label.from_mask(*moved)
+        box, mask = (outline.box, outline.mask) if outline else ((x0, y0, x1, y1), None)
+        labels.append(replace(label, box=box, mask=mask))
+    complete = image.complete
+    if complete is not None:
+        complete = cv2.resize(complete * np.uint8(255), (width, height)) > 127
+    return LabelledImage(image.name, width, height, pixels, tuple(labels), image.group, complete)
+
+
+def _within(images: Sequence[LabelledImage], budget_px: float, seed: int) -> list[LabelledImage]:
+    """A random choice that fits the budget, beginning with an image that has labels."""
+    shuffled = [images[n] for n in np.random.default_rng(seed).permutation(len(images))]
+    first = next((n for n, image in enumerate(shuffled) if image.labels), 0)
+    shuffled = shuffled[first:] + shuffled[:first]
+    used_px = np.cumsum([image.width * image.height for image in shuffled])
+    return shuffled[: max(1, int(np.searchsorted(used_px, budget_px)))]
+
+
+def _widths_m(ground: "GroundLabels") -> list[float]:
+    bounds = (shape.bounds for shape in ground.frame.to_ground(ground.used.geometry.to_numpy()))
+    return [((x1 - x0) * (y1 - y0)) ** 0.5 or ground.size_m or 0 for x0, y0, x1, y1 in bounds]
+
+
+def _widths_px(labels: LabelSet) -> list[float]:
+    """Points give no width: then the images are taken to suit the network as they are."""
+    every = (label for image in labels.images for label in image.labels if not label.crowd)
+    return [label.size_px for label in every if not label.is_point] or [(_SMALL_PX + _LARGE_PX) / 2]
+
+
+def _ground_wkt(grounds: Sequence["GroundLabels"]) -> str | None:
+    if not grounds:
+        return None
+    import shapely
+
+    areas = [shapely.from_wkt(wkt) for ground in grounds if (wkt := ground.area_wkt())]
+    return str(shapely.union_all(areas).wkt) if areas else None
+
+
+def _read(
+    pairs: Sequence[Pair], labelled_area: str | Path | None, class_column: str | None
+) -> tuple[list["GroundLabels"], list[LabelSet]]:
+    grounds, sets = [], []
+    for images, labels in pairs:
+        if is_ground_labels(labels):
+            from orthoseg.workflows.ground_labels import read_ground_labels
+
+            grounds.append(
+                read_ground_labels(
+                    images, labels, labelled_area=labelled_area, class_column=class_column
+                )
+            )
+        else:
+            sets.append(read_labels(images, labels))
+    if not grounds and (labelled_area or class_column):
+        raise OrthosegError("--labelled-area and --class-column are for layers on a mosaic.")
+    count = sum(len(ground.used) for ground in grounds)
+    count += sum(len(image.labels) for labels in sets for image in labels.images)
+    if count < FEWEST_LABELS:
+        raise OrthosegError(
+            f"Only {count} plants are labelled: mark at least {FEWEST_LABELS}, better a few dozen."
+        )
+    return grounds, sets
+
+
+def prepare(
+    pairs: Sequence[Pair],
+    *,
+    labelled_area: str | Path | None,
+    class_column: str | None,
+    budget_px: float,
+    seed: int,
+) -> Lessons:
+    """At most `budget_px` are kept for training, and a fifth as many for validation."""
+    grounds, sets = _read(pairs, labelled_area, class_column)
+    notes = [ground.note for ground in grounds]
+    parts: list[tuple[LabelSet, LabelSet, float]] = []
+    resolution_m, pixel_scale, size_px, trained = None, 1.0, 0.0, []
+    for labels in sets:
+        widths = _widths_px(labels)
+        pixel_scale = suitable_scale(widths)
+        size_px = float(np.median(widths)) * pixel_scale
+        if len({group_of(image) for image in labels.images}) >= _FEWEST_GROUPS:
+            parts.append((*split_by_group(labels, _HELD_OUT, seed=seed), pixel_scale))
+        else:
+            parts.append((*split_by_ground(labels, _HELD_OUT), pixel_scale))
+    if widths_m := [width for ground in grounds for width in _widths_m(ground)]:
+        native_m = float(np.median([ground.native_resolution_m for ground in grounds]))
+        resolution_m = native_m / suitable_scale([width / native_m for width in widths_m])
+        size_px, pixel_scale = float(np.median(widths_m)) / resolution_m, 1.0
+        notes.append(
+            f"Plants are about {100 * size_px * resolution_m:.3g} cm wide, so the model works at "
+            f"{100 * resolution_m:.3g} cm a pixel."
+        )
+    for ground in grounds:
+        learn, held = ground.hold_out(_HELD_OUT, seed=seed)
+        parts.append((learn.cut(resolution_m), held.cut(resolution_m), 1.0))
+        trained.append(learn)
+
+    whole = join([side for part in parts for side in part[:2]])
+    remaining, all_px = iter(whole.images), sum(i.width * i.height for i in whole.images)
+    scaled_px = sum(i.width * i.height * p[2] ** 2 for p in parts for i in p[0].images)
+    share = min(1.0, budget_px / scaled_px) if all_px else 1.0
+    sides: tuple[list[LabelledImage], list[LabelledImage]] = ([], [])
+    for *halves, scale in parts:
+        for side, half, budget in zip(
+            sides, halves, (None, budget_px / 5 / len(parts)), strict=True
+        ):
+            images = [next(remaining) for _ in half.images]  # type: ignore[attr-defined]
+            own_px = sum(image.width * image.height for image in images)
+            allowed_px = budget / scale**2 if budget else share * own_px + 1
+            side += [_rescaled(image, scale) for image in _within(images, allowed_px, seed)]
+    if share < 1:
+        notes.append(
+            f"There was time for {share:.0%} of the labelled ground: raise --minutes for all."
+        )
+    return Lessons(
+        whole.classes,
+        tuple(sides[0]),
+        tuple(sides[1]),
+        round(size_px, 1),
+        resolution_m,
+        pixel_scale,
+        _ground_wkt(trained),
+        tuple(notes),
+    )
