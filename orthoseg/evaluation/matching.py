@@ -205,7 +205,7 @@ def mask_overlaps(predicted: Sequence[Masked], true: Sequence[Masked]) -> Overla
         np.count_nonzero(_part(predicted[row], *start, *end) & _part(true[col], *start, *end))
         for row, col, start, end in zip(rows, cols, low, high, strict=True)
     ]
-    areas = [[np.count_nonzero(_mask(item)) for item in side] for side in (predicted, true)]
+    areas = [[np.count_nonzero(mask_of(item)) for item in side] for side in (predicted, true)]
     return _sharing(rows, cols, shared, *areas)
 
 
@@ -231,18 +231,18 @@ def points_in_boxes(
 def mask_boxes(items: Sequence[Masked]) -> NDArray[np.float64]:
     """(N, 4): the boxes that the masks are cropped to."""
     corners = np.array([(item.col, item.row) for item in items], float).reshape(-1, 2)
-    sizes = np.array([_mask(item).shape[::-1] for item in items], float).reshape(-1, 2)
+    sizes = np.array([mask_of(item).shape[::-1] for item in items], float).reshape(-1, 2)
     return np.c_[corners, corners + sizes]
 
 
-def _mask(item: Masked) -> NDArray[np.bool_]:
+def mask_of(item: Masked) -> NDArray[np.bool_]:
     if item.mask is None:
         raise ValueError("a box or a point has no mask to match")
     return item.mask
 
 
 def _part(item: Masked, x0: int, y0: int, x1: int, y1: int) -> NDArray[np.bool_]:
-    return _mask(item)[y0 - item.row : y1 - item.row, x0 - item.col : x1 - item.col]
+    return mask_of(item)[y0 - item.row : y1 - item.row, x0 - item.col : x1 - item.col]
 
 
 def _sharing(

@@ -1,6 +1,7 @@
 """Labels on a mosaic, with the ground on which they are complete."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,13 @@ from orthoseg.mosaic.reader import Mosaic, open_mosaic
 from orthoseg.store.layers import some
 from orthoseg.workflows.around_labels import ground_around
 from orthoseg.workflows.label_layers import read_area, read_marked_plants
-from orthoseg.workflows.label_windows import cut_windows, footprints, to_pixels
+from orthoseg.workflows.label_windows import (
+    GroundImage,
+    cut_tiles,
+    cut_windows,
+    footprints,
+    to_pixels,
+)
 
 _log = logging.getLogger(__name__)
 _SCAN_SIZE_PX = 12
@@ -54,6 +61,8 @@ class GroundLabels:
     """The median distance to the nearest label."""
     native_resolution_m: float
     frame: GroundFrame
+    is_drawn: bool = False
+    """Whether a person drew `area`."""
     note: str = ""
     """A sentence or two for the user: which ground was taken."""
     bands: str | None = None
@@ -88,6 +97,15 @@ class GroundLabels:
             size_px = (self.size_m or 0) / view.resolution_m
             images = cut_windows(view, self.plants, self.area, self.classes, size_px, window_px)
             return LabelSet(self.classes, tuple(images))
+
+    def tiles(
+        self, resolution_m: float | None = None, *, tile_px: int = 512
+    ) -> Iterator[GroundImage]:
+        """The tiles of the mosaic's grid that hold any of `area`. They cut through plants."""
+        with open_mosaic(self.mosaic, self.bands, self.crs) as mosaic:
+            view = mosaic.view(resolution_m)
+            size_px = (self.size_m or 0) / view.resolution_m
+            yield from cut_tiles(view, self.plants, self.area, self.classes, size_px, tile_px)
 
     def hold_out(self, share: float = 0.2, *, seed: int = 0) -> tuple["GroundLabels", ...]:
         """Training and validation ground. The latter is a few blocks with `share` of the plants."""
@@ -151,6 +169,7 @@ def read_ground_labels(
             spacing_m=None,
             native_resolution_m=opened.native_resolution_m,
             frame=opened.ground,
+            is_drawn=area is not None,
             bands=bands,
             crs=crs,
         )

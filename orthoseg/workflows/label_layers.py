@@ -3,8 +3,10 @@
 import logging
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -72,6 +74,20 @@ def read_marked_plants(
 def read_area(spec: str | Path, mosaic: Mosaic) -> shapely.Geometry:
     """The union of a layer's polygons, in the mosaic's CRS."""
     return shapely.union_all(_read(spec, mosaic, kind="polygons").geometry.to_numpy())
+
+
+def write_layers(layers: Mapping[str, GeoDataFrame], path: Path) -> None:
+    """A new GeoPackage, which replaces any old one only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        draft = Path(folder) / "draft.gpkg"
+        for name, frame in layers.items():
+            # GeoPackage keeps the name fid for itself, and ignores case in the others.
+            names = frame.columns.str.casefold()
+            kept = frame.loc[:, (names != "fid") & ~names.duplicated(keep="last")]
+            # QGIS 3.22 warns about version 1.4.
+            kept.to_file(draft, layer=name, index=False, promote_to_multi=True, VERSION="1.3")
+        draft.replace(path)
 
 
 def _layer_names(path: Path) -> list[str]:

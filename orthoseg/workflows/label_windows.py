@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -105,11 +105,14 @@ def cut_tiles(
 ) -> Iterator[GroundImage]:
     """Tiles of the mosaic's own grid, for export. A plant on an edge has a part in each."""
     cutter = _Cutter(view, plants, area, classes, size_px)
-    for top, left in product(range(0, view.height, tile_px), range(0, view.width, tile_px)):
-        window = cutter.within_view((left, top, left + tile_px, top + tile_px))
-        if cutter.area.intersects(tile := shapely.box(*window)):
+    _check_size(int(cutter.area.area), view)
+    lefts = np.arange(0, view.width, tile_px)
+    for top in range(0, view.height, tile_px):
+        tiles = shapely.box(lefts, top, lefts + tile_px, top + tile_px)
+        for tile in tiles[shapely.intersects(cutter.area, tiles)]:
             near = np.sort(cutter.tree.query(tile))
-            if image := cutter.image(window, cutter.area, near[cutter.used[near]]):
+            window, own = cutter.within_view(tile.bounds), near[cutter.used[near]]
+            if image := cutter.image(window, cutter.area, own):
                 yield image
 
 

@@ -1,12 +1,26 @@
 """One way in for labels of every format. Only labels on a mosaic load the GIS libraries."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from orthoseg.datasets.files import read_json
 from orthoseg.datasets.records import LabelSet
+from orthoseg.errors import OrthosegError
+
+Pair = tuple[str | Path, str | Path]
+Data = Pair | Sequence[Pair]
+"""Images (a mosaic, a folder or an image) and their labels, or several such pairs."""
 
 _LAYER = re.compile(r"\.(fgb|geojson|gpkg|kml|kmz|shp|zip)($|:|\|layername=)", re.IGNORECASE)
+
+
+def as_pairs(data: Data) -> list[Pair]:
+    pairs: list[Any] = [data] if data and isinstance(data[0], str | Path) else list(data)
+    if isinstance(data, str) or not pairs or any(len(pair) != 2 for pair in pairs):
+        raise OrthosegError("The data must be images and their labels. Give --data IMAGES LABELS.")
+    return pairs
 
 
 def is_ground_labels(labels: str | Path) -> bool:

@@ -1,0 +1,211 @@
+"""`orthoseg dataset`: labels of any format to COCO, in tiles or patches, split with no leak."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path, PurePath
+
+from orthoseg.datasets.classes import class_counts, join, pool_rare, with_classes
+from orthoseg.datasets.coco import png_bytes, write_coco
+from orthoseg.datasets.crops import crop
+from orthoseg.datasets.patches import MIN_AREA_PX, Plant, cut_patches, leaves_by_plant, plant_of
+from orthoseg.datasets.records import Label, LabelledImage, LabelSet
+from orthoseg.datasets.splits import group_of, split_by_ground, split_by_group
+from orthoseg.errors import OrthosegError
+from orthoseg.workflows.read_labels import Data, as_pairs, is_ground_labels, read_labels
+
+_MOSAIC_TILE_PX = 512
+_TILE_LIMITS_PX = (32, 8192)
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WrittenSet:
+    path: Path
+    images: int
+    labels_by_class: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class DatasetResult:
+    files: Sequence[WrittenSet]
+    notes: Sequence[str]
+
+
+def dataset(
+    data: Data,
+    output: str | Path,
+    *,
+    validation_share: float | None = None,
+    split_by: str | None = None,
+    tile_size: int | None = None,
+    patches: str | Path | None = None,
+    rename: Mapping[str, str] | None = None,
+    min_count: int = 0,
+    resolution: str | float | None = None,
+    labelled_area: str | Path | None = None,
+    class_column: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> DatasetResult:
+    """Write `all.json`, or `train.json` and `val.json`, beside `images/` in the folder `output`.
+
+    `data` is pairs of images and labels. The options are those of `orthoseg dataset`.
+    """
+    if split_by not in (None, "group", "ground"):
+        raise OrthosegError(f"--split-by is {split_by!r}. Give group or ground.")
+    if tile_size is not None and not _TILE_LIMITS_PX[0] <= tile_size <= _TILE_LIMITS_PX[1]:
+        raise OrthosegError(f"--tile-size is {tile_size}. Give 32 to 8192 pixels.")
+    if tile_size is not None and patches is not None:
+        raise OrthosegError("--tile-size and --patches both cut the images. Give only one.")
+    share = 0.2 if validation_share is None and split_by else validation_share
+    names = ["all"] if share is None else ["train", "val"]
+    paths = [Path(output) / f"{name}.json" for name in names]
+    if not overwrite and (taken := [path for path in paths if path.exists()]):
+        raise OrthosegError(f"{taken[0]} exists. Give another folder with -o, or --overwrite.")
+
+    notes: list[str] = []
+    parts: list[Sequence[LabelSet]] = []
+    ground_share = None if split_by == "group" else share
+    for images, labels in as_pairs(data):
+        if is_ground_labels(labels):
+            options = labelled_area, class_column, resolution, tile_size, patches, ground_share
+            parts.append(_from_mosaic(images, labels, *options, seed, notes))
+            continue
+        found = read_labels(images, labels)
+        by_ground = split_by == "ground" or (split_by is None and _is_one_group(found))
+        if share is not None and by_ground and patches is None:
+            parts.append([_tiled(side, tile_size) for side in split_by_ground(found, share)])
+        else:
+            parts.append(
+                [_tiled(found, tile_size) if patches is None else _patched(found, patches, images)]
+            )
+
+    unsplit = [part[0] for part in parts if len(part) == 1]
+    parts = [part for part in parts if len(part) == 2]
+    if unsplit:
+        rest = join(unsplit)
+        parts.append([rest] if share is None else split_by_group(rest, share, seed=seed))
+    sides = [join(side) for side in zip(*parts, strict=True)]
+    everything = join(sides)
+    if unknown := set(rename or {}) - set(everything.classes):
+        raise OrthosegError(
+            f"--rename names {min(unknown)!r}, but the classes are: {', '.join(everything.classes)}."
+        )
+    everything = pool_rare(_renamed(everything, rename or {}), min_count)
+    files, start = [], 0
+    for path, side in zip(paths, sides, strict=True):
+        images_of_side = everything.images[start : start + len(side.images)]
+        start += len(side.images)
+        files.append(_write(replace(everything, images=images_of_side), path))
+    return DatasetResult(files, notes)
+
+
+def _from_mosaic(
+    mosaic: str | Path,
+    labels: str | Path,
+    labelled_area: str | Path | None,
+    class_column: str | None,
+    resolution: str | float | None,
+    tile_px: int | None,
+    patches: str | Path | None,
+    share: float | None,
+    seed: int,
+    notes: list[str],
+) -> list[LabelSet]:
+    from orthoseg.measure.units import length_m
+    from orthoseg.workflows.ground_labels import read_ground_labels
+
+    if patches not in (None, "label"):
+        raise OrthosegError("On a mosaic, each label is a plant. Give --patches label.")
+    metres = None if resolution in (None, "native") else length_m(resolution, "--resolution")
+    ground = read_ground_labels(
+        mosaic, labels, labelled_area=labelled_area, class_column=class_column
+    )
+    notes.append(ground.note)
+    sides = []
+    for side in [ground] if share is None else ground.hold_out(share, seed=seed):
+        if patches is None:
+            tiles = map(_blanked, side.tiles(metres, tile_px=tile_px or _MOSAIC_TILE_PX))
+            found = LabelSet(ground.classes, tuple(tiles))
+        else:
+            found = _patched(side.cut(metres), "label", mosaic)
+        # Neighbouring tiles share plants, so a later split must keep a mosaic's tiles together.
+        grouped = (replace(image, group=Path(mosaic).name) for image in found.images)
+        sides.append(replace(found, images=tuple(grouped)))
+    return sides
+
+
+def _is_one_group(labels: LabelSet) -> bool:
+    return len({group_of(image) for image in labels.images}) < 2
+
+
+def _blanked(image: LabelledImage) -> LabelledImage:
+    """Other tools know nothing of `complete`, and would learn unlabelled plants as background."""
+    if image.complete is None or image.complete.all():
+        return replace(image, source=png_bytes(image), complete=None)
+    blank = replace(image, source=image.pixels() * image.complete[..., None])
+    return replace(image, source=png_bytes(blank))
+
+
+def _tiled(labels: LabelSet, tile_px: int | None) -> LabelSet:
+    def tiles(image: LabelledImage, side: int) -> Iterator[LabelledImage]:
+        decoded = replace(image, source=image.pixels(), group=group_of(image))
+        for y, x in product(range(0, image.height, side), range(0, image.width, side)):
+            yield _blanked(
+                crop(decoded, (x, y, min(x + side, image.width), min(y + side, image.height)))
+            )
+
+    if tile_px is None:
+        whole = (one if one.complete is None else _blanked(one) for one in labels.images)
+        return replace(labels, images=tuple(whole))
+    return replace(labels, images=tuple(t for one in labels.images for t in tiles(one, tile_px)))
+
+
+def _patched(labels: LabelSet, plants: str | Path, images: str | Path) -> LabelSet:
+    find = _plant_finder(labels, plants, images)
+    found = [patch for image in labels.images for patch in cut_patches(image, find(image))]
+    lost = sum(len(image.labels) for image in labels.images) - sum(len(p.labels) for p in found)
+    if not found:
+        raise OrthosegError(f"No plant has a patch of {MIN_AREA_PX} px2 or more. Check --patches.")
+    if lost:
+        _log.warning(
+            "Left out %d label(s) that are in no patch of %d px2 or more.", lost, MIN_AREA_PX
+        )
+    return replace(labels, images=tuple(_blanked(replace(p, complete=None)) for p in found))
+
+
+def _plant_finder(
+    labels: LabelSet, plants: str | Path, images: str | Path
+) -> Callable[[LabelledImage], list[Plant]]:
+    def by_attribute(image: LabelledImage) -> list[Plant]:
+        groups: dict[object, list[Label]] = {}
+        for label in image.labels:
+            groups.setdefault(label.attributes.get(str(plants)), []).append(label)
+        return [plant_of(leaves) for key, leaves in groups.items() if key is not None]
+
+    if plants == "image":
+        return lambda image: [plant_of(image.labels)] if image.labels else []
+    if plants == "label":
+        return lambda image: [plant_of([label]) for label in image.labels]
+    if any(plants in label.attributes for image in labels.images for label in image.labels):
+        return by_attribute
+    if not Path(plants).exists():
+        raise OrthosegError(
+            f"--patches is {plants}. Give image, label, an attribute of the labels, or the path "
+            "of the plants' own labels."
+        )
+    whole = {PurePath(one.name).stem: one.labels for one in read_labels(images, plants).images}
+    return lambda image: leaves_by_plant(whole.get(PurePath(image.name).stem, ()), image.labels)
+
+
+def _renamed(labels: LabelSet, rename: Mapping[str, str]) -> LabelSet:
+    classes = dict.fromkeys(rename.get(name, name) for name in labels.classes)
+    return with_classes(labels, list(classes), rename)
+
+
+def _write(labels: LabelSet, path: Path) -> WrittenSet:
+    write_coco(labels, path)
+    counts = class_counts(labels).sum(axis=0).tolist()
+    return WrittenSet(path, len(labels.images), dict(zip(labels.classes, counts, strict=True)))
