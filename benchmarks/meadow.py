@@ -23,7 +23,7 @@ def _sward(rng: np.random.Generator, size_px: int) -> paint.Floats:
     turf = np.exp(0.12 * paint.rough_noise(rng, size_px, size_px, 90))[..., None] * _GRASS
     bare = (paint.rough_noise(rng, size_px, size_px, 160) - 0.9).clip(0, 0.8)
     paint.blend(turf, np.array([120, 105, 80], np.float32), bare)
-    for x, y in rng.integers(size_px, size=(size_px**2 // 40, 2)).tolist():
+    for x, y in rng.integers(size_px, size=(size_px**2 // 12, 2)).tolist():
         tip = (x + int(rng.normal(0, 6)), y + int(rng.normal(0, 6)))
         tone = turf[y, x] * 0.4 + 0.6 * _GRASS * np.exp(rng.normal(0, 0.3) + rng.normal(0, 0.06, 3))
         cv2.line(turf, (x, y), tip, tone.tolist())

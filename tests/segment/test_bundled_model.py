@@ -1,0 +1,128 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from orthoseg import OrthosegError
+from orthoseg.datasets.generated.field import Canvas, Sun
+from orthoseg.datasets.generated.sprites import LeafHabit, leafy_plant
+from orthoseg.evaluation.matching import mask_boxes, match_boxes, match_masks
+from orthoseg.segment.folder import find_folder, read_settings
+from orthoseg.segment.loading import is_factory, load_model
+from orthoseg.segment.onnx_backend import OnnxForward
+from orthoseg.segment.rescaled import Rescaled, rescale
+from orthoseg.segment.torch_backend import TorchForward, load_network, torch_segmenter
+from orthoseg.training.export import export_graph
+
+
+def planted(rows, cols, spacing_px, width_px):
+    rng = np.random.default_rng(0)
+    soil = rng.normal(1, 0.05, (rows * spacing_px, cols * spacing_px, 1)) * (150, 115, 90)
+    canvas = Canvas(soil.astype(np.float32), Sun())
+    sprite = leafy_plant(rng, LeafHabit(16, 0.35, 0.1, 0.1, 0.1, 0.3)).resized(width_px)
+    for row, col in np.ndindex(rows, cols):
+        x, y = (np.array([col, row]) + 0.5) * spacing_px + rng.uniform(-1, 1, 2)
+        canvas.paste(sprite, x, y, 1, rng.uniform(0, 360), np.ones(3, np.float32))
+    return canvas.result()
+
+
+@pytest.fixture(scope="module")
+def segmenter():
+    return load_model("plants", "cpu").segmenter
+
+
+@pytest.fixture(scope="module")
+def network():
+    return load_network(find_folder("plants"), read_settings(find_folder("plants")))
+
+
+def test_2000_plants_in_a_tile_come_back_as_2000(segmenter):
+    field = planted(40, 50, 20, 16)
+    [found] = segmenter.segment(field.pixels()[None])
+    assert len(field.labels) == len(found) == 2000
+    assert match_masks(found, field.labels).tally.matched == 2000
+
+
+@pytest.mark.parametrize("width_px", [9, 30, 120])
+def test_plants_of_any_width_in_an_image_of_any_size(segmenter, width_px):
+    field = planted(3, 4, width_px + 14, width_px)
+    [found] = segmenter.segment(field.pixels()[None])
+    assert match_boxes(mask_boxes(found), mask_boxes(field.labels)).tally.f1 >= 0.9
+
+
+@pytest.mark.parametrize("value", [0, 128, 255])
+def test_a_blank_image_holds_nothing(segmenter, value):
+    assert segmenter.segment(np.full((2, 70, 200, 3), value, np.uint8)) == [[], []]
+
+
+def test_exported_and_eager_outputs_agree(network):
+    images = np.stack([planted(3, 5, 32, 24).pixels()] * 2)
+    exported = OnnxForward(export_graph(network))(images)
+    for theirs, ours in zip(exported, TorchForward(network)(images), strict=True):
+        np.testing.assert_allclose(theirs, ours, atol=2e-3)
+
+
+def test_the_shipped_graph_finds_what_the_shipped_weights_find(segmenter, network):
+    images = planted(5, 5, 45, 40).pixels()[None]
+    [eager] = torch_segmenter(network, ["plant"], segmenter.score_threshold).segment(images)
+    pairs = match_masks(segmenter.segment(images)[0], eager, 0.9)
+    assert pairs.tally.matched == pairs.tally.predicted == len(eager) == 25
+
+
+@pytest.mark.parametrize("scale", [0.4, 1.5])
+def test_a_rescaled_model_answers_in_the_images_own_pixels(segmenter, scale):
+    field = planted(2, 3, round(70 / scale), round(50 / scale))
+    [found] = Rescaled(segmenter, scale).segment(field.pixels()[None])
+    assert match_masks(found, field.labels, 0.75).tally.f1 == 1
+    assert rescale(field.pixels(), scale).shape[0] in (140, 141)
+
+
+def test_the_model_is_small_and_credits_its_data():
+    folder = find_folder("plants")
+    assert sum(file.stat().st_size for file in folder.iterdir()) <= 15e6
+    assert "Lu et al." in (folder / "card.md").read_text(encoding="utf-8")
+
+
+def test_a_cpu_run_imports_no_torch(tmp_path):
+    code = (
+        "import sys, orthoseg; orthoseg.run('sample_data/trial.tif', sys.argv[1], device='cpu', "
+        "resolution='4cm'); sys.exit('torch' in sys.modules)"
+    )
+    root = find_folder("plants").parents[1]
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / "s"], cwd=root).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "upgrade orthoseg"),
+        ({"score_threshold": "high"}, "score_threshold is 'high'"),
+        ({"clases": []}, "use classes"),
+        ("graph.onnx", "copy the model again"),
+        ("model.json", "not a model's settings"),
+    ],
+)
+def test_a_damaged_folder_is_refused(tmp_path, change, message):
+    folder = shutil.copytree(find_folder("plants"), tmp_path / "model")
+    if isinstance(change, str):
+        (folder / change).write_bytes(b"half a download")
+    else:
+        settings = json.loads((folder / "model.json").read_bytes())
+        (folder / "model.json").write_text(json.dumps(settings | change), encoding="utf-8")
+    with pytest.raises(OrthosegError, match=message):
+        load_model(folder, "cpu")
+
+
+def test_plug_ins_and_unknown_names():
+    assert load_model("tests.labelled_fields:GreenDiscs").segmenter.classes == ("plant",)
+    assert not is_factory("C:models") and not is_factory(r"C:\models\mine")
+    for spec, message in [
+        ("plant", r"bundled model \(.*plants"),
+        ("no_such_module:Model", "cannot be imported"),
+        ("builtins:dict", "no Segmenter"),
+    ]:
+        with pytest.raises(OrthosegError, match=message):
+            load_model(spec)
