@@ -194,6 +194,8 @@ class Analysis:
     plots: GeoDataFrame | None = None
     """The user's columns, then `plot_id`, `count`, `density_per_m2`, `cover_percent`,
     `green_cover_percent`, `imaged_percent`, `dry_weight_g` (`_low_g`, `_high_g`) and more."""
+    plots_by_class: DataFrame | None = None
+    """One row per plot and class, where there are several classes."""
     quadrats: GeoDataFrame | None = None
     """With `ground_count`, `detected` and `used`."""
     count_check: CountCheck | None = None

@@ -139,13 +139,17 @@ def _choose(path: Path, wanted: str | None, kind: Kind, prefer: str | None) -> t
         if shape is not None
     ]
     names = some([name for _, name, _ in layers]) or "none"
-    named = [layer for layer in layers if layer[1].casefold() == (wanted or prefer or "").casefold()]
+    named = [
+        layer for layer in layers if layer[1].casefold() == (wanted or prefer or "").casefold()
+    ]
     if wanted and not named:
         raise OrthosegError(f"{path.name} has no layer {wanted}. Its layers are: {names}.")
     fitting = [layer for layer in layers if _WORDS[kind] in layer[2] or layer[2] == "Unknown"]
     found = named or fitting or layers
     if not found:
-        raise OrthosegError(f"{path.name} holds no shapes. Give a GeoPackage, shapefile or GeoJSON.")
+        raise OrthosegError(
+            f"{path.name} holds no shapes. Give a GeoPackage, shapefile or GeoJSON."
+        )
     if len(found) > 1:
         raise OrthosegError(
             f"{path.name} has several layers ({names}). Name one, as {path.name}:{found[0][1]}."

@@ -22,7 +22,21 @@ MAX_COLUMNS = 1_000
 MAX_FILE_MB = 100
 _MAX_UNZIPPED_MB = 1_000
 _HEADER_WITHIN_ROWS = 30
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nd", ".", "-", "--", "\u2013", "\u2014"}
+_MISSING = {
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "nd",
+    ".",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+}
 _TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average)\W*")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ",."}
@@ -63,9 +77,13 @@ class Table:
     def require(self, *names: str, remedy: str = "Add it, or rename the one meant.") -> str:
         """As `find`, where the column must exist."""
         if (column := self.find(*names)) is None:
-            listed = ", ".join(map(str, self.cells.columns[:30])) or "none"
-            raise OrthosegError(f"{self.name} has no column {names[0]} (it has: {listed}). {remedy}")
+            raise self.lacks(names[0], remedy)
         return column
+
+    def lacks(self, column: str, remedy: str) -> OrthosegError:
+        """An error that lists the columns that the table does have."""
+        listed = ", ".join(map(str, self.cells.columns[:30])) or "none"
+        return OrthosegError(f"{self.name} has no column {column} (it has: {listed}). {remedy}")
 
     def numbers(self, column: str, unit: str = "") -> NDArray[np.float64]:
         """A column's numbers, NaN where a cell is empty. Cells may repeat the header's `unit`."""

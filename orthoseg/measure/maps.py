@@ -1,0 +1,131 @@
+"""Density, cover and yield on a grid, per square metre of ground that was really surveyed."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from orthoseg.errors import OrthosegError
+from orthoseg.ground import GroundFrame
+from orthoseg.measure.results import Floats, Maps
+
+MAX_CELLS = 4_000_000
+_PLANTS_PER_CELL = 6
+_MOST_DEFAULT_CELLS = 250_000
+_SLIVER_SHARE = 0.3
+
+
+def default_cell_size_m(footprint: shapely.Geometry, ground: GroundFrame, count: int) -> float:
+    """A round size at which a cell holds enough plants for its density to mean something."""
+    on_ground = ground.to_ground(footprint)
+    wanted = max(
+        math.sqrt(on_ground.area / max(count / _PLANTS_PER_CELL, 16)),
+        math.sqrt(on_ground.envelope.area / _MOST_DEFAULT_CELLS),
+    )
+    decade = 10 ** math.floor(math.log10(wanted))
+    return min(
+        step * decade for step in (1, 1.5, 2, 2.5, 3, 4, 5, 7.5, 10) if step * decade >= wanted
+    )
+
+
+def grid_over(
+    footprint: shapely.Geometry, ground: GroundFrame, cell_size_m: float
+) -> tuple[Affine, tuple[int, int]]:
+    """The transform and (rows, cols) of a north-up grid whose cells are square on the ground."""
+    left, bottom, right, top = footprint.bounds
+    across, down = cell_size_m / np.linalg.norm(ground.metres_per_unit(), axis=0)
+    rows, cols = (
+        max(1, math.ceil(cells - 1e-9))
+        for cells in ((top - bottom) / down, (right - left) / across)
+    )
+    if rows * cols > MAX_CELLS:
+        raise OrthosegError(
+            f"Cells of {cell_size_m:.3g} m would give maps of {rows * cols:,} cells; the limit is "
+            f"{MAX_CELLS:,}. Use a larger --cell-size."
+        )
+    return Affine(across, 0, left, 0, -down, top), (rows, cols)
+
+
+def make_maps(
+    plants: pd.DataFrame, footprint: shapely.Geometry, ground: GroundFrame, cell_size_m: float
+) -> Maps:
+    """Maps of counted `plants`. Density times `surveyed_m2` sums to their number.
+
+    A cell with only a sliver of ground shares its value with the nearest fuller cell, since one
+    plant on a sliver would otherwise be the map's peak.
+    """
+    transform, shape = grid_over(footprint, ground, cell_size_m)
+    share = _surveyed_share(
+        shapely.transform(footprint, lambda xy: _to_cells(xy, transform)), shape
+    )
+    surveyed_m2 = share * (ground.to_ground(footprint).area / share.sum())
+    full = share >= _SLIVER_SHARE * share.max()
+    nearest_full = KDTree(np.argwhere(full)[:, ::-1] + 0.5)
+    pool = np.full(shape, -1)
+    pool[full] = np.arange(full.sum())
+    slivers = (share > 0) & ~full
+    pool[slivers] = nearest_full.query(np.argwhere(slivers)[:, ::-1] + 0.5)[1]
+    pooled_m2 = np.bincount(pool[share > 0], surveyed_m2[share > 0])
+
+    def per_m2(cells: Floats, values: Floats | None) -> Floats:
+        col, row = np.clip(np.floor(cells), 0, np.array(shape[::-1]) - 1).astype(int).T
+        owner = pool[row, col]
+        owner[owner < 0] = nearest_full.query(cells[owner < 0])[1]
+        sums = np.bincount(owner, values, len(pooled_m2))
+        return np.where(share > 0, (sums / pooled_m2)[pool], np.nan)
+
+    cells = _to_cells(plants[["x", "y"]].to_numpy(), transform)
+    area_m2 = np.nan_to_num(plants["area_m2"].to_numpy())
+    # A plant covers every cell that it spans, not just the one that it is counted in.
+    spots = disc(16)
+    radius = np.sqrt(area_m2 / np.pi)[:, None] / cell_size_m
+    cover = sum(per_m2(cells + radius * spot, area_m2 / len(spots)) for spot in spots)
+    weighed = "dry_weight_g" in plants
+    return Maps(
+        transform=transform,
+        cell_size_m=cell_size_m,
+        surveyed_m2=np.where(share > 0, surveyed_m2, np.nan),
+        density_per_m2=per_m2(cells, None),
+        cover_percent=np.minimum(100 * cover, 100.0),
+        yield_g_per_m2=per_m2(cells, np.nan_to_num(plants["dry_weight_g"])) if weighed else None,
+    )
+
+
+def _to_cells(xy: Floats, transform: Affine) -> Floats:
+    return (xy - [transform.c, transform.f]) / [transform.a, transform.e]
+
+
+def disc(spots: int) -> Floats:
+    """(N, 2) points spread evenly over the unit disc, as a sunflower's seeds are."""
+    angle = np.arange(spots) * np.pi * (3 - np.sqrt(5))
+    radius = np.sqrt((np.arange(spots) + 0.5) / spots)
+    return np.column_stack([radius * np.cos(angle), radius * np.sin(angle)])
+
+
+def _surveyed_share(footprint: shapely.Geometry, shape: tuple[int, int]) -> Floats:
+    """The exact share of each unit cell that a polygon covers.
+
+    Halving the grid clips the outline down with it, so a long outline is not cut once per cell.
+    """
+    share = np.zeros(shape)
+    pieces: NDArray[np.object_] = np.array([footprint], object)
+    blocks = np.array([[0, 0, shape[1], shape[0]]])
+    while len(blocks):
+        sides = blocks[:, 2:] - blocks[:, :2]
+        covered = shapely.area(pieces) / sides.prod(axis=1)
+        settled = (covered > 1 - 1e-12) | (sides.max(axis=1) == 1)
+        for (left, top, right, bottom), value in zip(
+            blocks[settled], covered[settled], strict=True
+        ):
+            share[top:bottom, left:right] = value
+        split = ~settled & (covered > 0)
+        first, second, sides = blocks[split], blocks[split], sides[split]
+        each, axis = np.arange(len(first)), sides.argmax(axis=1)
+        first[each, axis + 2] = second[each, axis] = first[each, axis] + sides[each, axis] // 2
+        blocks = np.concatenate([first, second])
+        pieces = shapely.intersection(np.tile(pieces[split], 2), shapely.box(*blocks.T))
+    return np.where(share > 1e-9, share, 0.0)

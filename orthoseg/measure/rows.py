@@ -1,0 +1,184 @@
+"""Trace planted rows through plant centres, at any angle, in one or several blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from orthoseg.measure.results import Floats
+from orthoseg.measure.row_direction import row_waves
+
+Indices = NDArray[np.intp]
+_FEWEST_PLANTS = 12
+_MOST_BLOCKS = 6
+# Neighbours that find the direction, and that place a row: first for fields, then small plots.
+_SCALES = ((200, 40), (24, 14))
+_LEAST_LOCAL_COHERENCE = 0.4
+_CHUNK = 50_000
+
+
+@dataclass(frozen=True)
+class Row:
+    """`plants` index the points given, in order; `along_m` and the line's `across_m` are theirs."""
+
+    plants: Indices
+    along_m: Floats
+    across_m: Floats
+
+
+@dataclass(frozen=True)
+class Block:
+    """Parallel rows, in order across. `axes` takes ground metres to (along, across): xy @ axes."""
+
+    axes: Floats
+    row_spacing_m: float
+    rows: tuple[Row, ...]
+
+    @property
+    def plants(self) -> Indices:
+        return np.concatenate([row.plants for row in self.rows])
+
+    @property
+    def bearing_deg(self) -> float:
+        return float(np.degrees(np.arctan2(*self.axes[:, 0])) % 180)
+
+
+def find_rows(xy_m: Floats, area_m2: Floats) -> list[Block]:
+    """The blocks of rows, the largest first; none for scattered plants.
+
+    Small plants count for less, since they are more often weeds.
+    """
+    weight = np.ones(len(xy_m))
+    if (sized := np.isfinite(area_m2)).any():
+        weight[sized] = np.clip(area_m2[sized] / np.quantile(area_m2[sized], 0.75), 0.02, 1)
+    blocks: list[Block] = []
+    left = np.arange(len(xy_m))
+    while len(left) >= _FEWEST_PLANTS and len(blocks) < _MOST_BLOCKS:
+        least_weight = 0.08 * weight.sum()
+        if weight[left].sum() < least_weight:
+            break
+        if (found := _find_block(xy_m[left], weight[left], least_weight)) is None:
+            break
+        block, elsewhere = found
+        rows = tuple(Row(left[row.plants], row.along_m, row.across_m) for row in block.rows)
+        blocks.append(Block(block.axes, block.row_spacing_m, rows))
+        left = left[elsewhere]
+    return sorted(blocks, key=lambda block: -len(block.plants))
+
+
+def _find_block(
+    xy_m: Floats, weight: Floats, least_weight: float
+) -> tuple[Block, NDArray[np.bool_]] | None:
+    """A block, and which plants stand outside it."""
+    for for_direction, for_place in _SCALES:
+        for wave in row_waves(xy_m, weight, for_direction):
+            spacing_m = float(1 / np.linalg.norm(wave))
+            east, north = wave * spacing_m
+            axes = np.array([[north, east], [-east, north]])
+            along, across = (xy_m @ axes).T
+            offset, coherence = _local_phase(along, across, weight, spacing_m, for_place)
+            orderly = coherence > _LEAST_LOCAL_COHERENCE
+            core = np.flatnonzero(orderly & (np.abs(offset) < spacing_m / 4))
+            if len(core) < _FEWEST_PLANTS or weight[core].sum() < least_weight:
+                continue
+            label = _link(along[core], (across - offset)[core], spacing_m)
+            lines = _centre_lines(core, label, along, across, weight)
+            if len(lines) < 2 or (tolerance := _tolerance(lines, xy_m, across, spacing_m)) is None:
+                continue
+            block = Block(axes, spacing_m, _gather(lines, along, across, tolerance))
+            if len(block.rows) > 1:
+                elsewhere = ~orderly
+                elsewhere[block.plants] = False
+                return block, elsewhere
+    return None
+
+
+def _local_phase(
+    along: Floats, across: Floats, weight: Floats, spacing_m: float, neighbours: int
+) -> tuple[Floats, Floats]:
+    """Each plant's offset from the row that its neighbours imply, and how well they agree."""
+    points = np.column_stack([along / 4, across])
+    tree, phase = KDTree(points), np.exp(2j * np.pi * across / spacing_m)
+    mean = np.empty(len(points), complex)
+    for start in range(0, len(points), _CHUNK):
+        some = slice(start, start + _CHUNK)
+        others = tree.query(points[some], k=min(neighbours + 1, len(points)))[1][:, 1:]
+        mean[some] = (weight[others] * phase[others]).sum(axis=1) / weight[others].sum(axis=1)
+    return np.angle(phase * mean.conj()) * spacing_m / (2 * np.pi), np.abs(mean)
+
+
+def _link(along: Floats, centre: Floats, spacing_m: float) -> Indices:
+    """Label plants by row: neighbours within short overlapping strips, then across long gaps."""
+    points = np.column_stack([along, centre])
+    step_m = np.median(KDTree(points).query(points, k=2)[0][:, 1])
+    strip_m = max(8 * spacing_m, 12 * step_m)
+    links = []
+    for stagger in (0, 0.5):
+        strip = np.floor(along / strip_m + stagger)
+        order = np.lexsort((centre, strip))
+        same = (np.diff(strip[order]) == 0) & (np.diff(centre[order]) < spacing_m / 4)
+        links.append(np.column_stack([order[:-1], order[1:]])[same])
+    label = _components(np.concatenate(links), len(along))
+
+    order = np.lexsort((along, label))
+    edges = np.flatnonzero(np.diff(label[order], prepend=-1, append=-1))
+    starts, ends = points[order[edges[:-1]]], points[order[edges[1:] - 1]]
+    scale = np.array([6 * strip_m, spacing_m / 3])
+    distance, start = KDTree(starts / scale).query(ends / scale, k=4, distance_upper_bound=1)
+    end = np.nonzero(np.isfinite(distance))[0]
+    return _components(np.column_stack([end, start[np.isfinite(distance)]]), len(ends))[label]
+
+
+def _components(links: Indices, count: int) -> Indices:
+    graph = coo_array((np.ones(len(links), bool), links.T), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1], np.intp)
+
+
+def _centre_lines(
+    core: Indices, label: Indices, along: Floats, across: Floats, weight: Floats
+) -> list[Row]:
+    """A running mean through each row that has the weight of at least two full plants."""
+    order = np.lexsort((along[core], label))
+    lines = []
+    for plants in np.split(core[order], np.flatnonzero(np.diff(label[order])) + 1):
+        if len(plants) >= 3 and weight[plants].sum() >= 1.5:
+            sums, weights = (
+                np.convolve(values, np.hanning(25))[12:-12]
+                for values in (across[plants] * weight[plants], weight[plants])
+            )
+            lines.append(Row(plants, along[plants], sums / weights))
+    return lines
+
+
+def _tolerance(lines: list[Row], xy_m: Floats, across: Floats, spacing_m: float) -> float | None:
+    """How far from its row a plant may stand. None if the lines are bands or clumps, not rows."""
+    offsets = np.concatenate([across[line.plants] - line.across_m for line in lines])
+    scatter_m = 1.4826 * np.median(np.abs(offsets))
+    members = xy_m[np.concatenate([line.plants for line in lines])]
+    step_m = np.median(KDTree(members).query(members[:5_000], k=2)[0][:, 1])
+    if scatter_m > min(0.135 * spacing_m, 0.7 * step_m):
+        return None
+    return float(np.clip(3.5 * scatter_m, 0.12 * spacing_m, 0.3 * spacing_m))
+
+
+def _gather(lines: list[Row], along: Floats, across: Floats, tolerance_m: float) -> tuple[Row, ...]:
+    """Give each line the plants that stand on it. The fullest lines choose first."""
+    by_across = np.argsort(across)
+    sorted_across = across[by_across]
+    free = np.ones(len(along), bool)
+    rows = []
+    for line in sorted(lines, key=lambda line: -len(line.plants)):
+        limits = line.across_m.min() - tolerance_m, line.across_m.max() + tolerance_m
+        near = by_across[slice(*np.searchsorted(sorted_across, limits))]
+        near = near[np.argsort(along[near])]
+        centre = np.interp(along[near], line.along_m, line.across_m)
+        overhang = 2.5 * np.diff(line.along_m).mean()
+        beyond = np.maximum(line.along_m[0] - along[near], along[near] - line.along_m[-1])
+        on = free[near] & (np.abs(across[near] - centre) <= tolerance_m) & (beyond <= overhang)
+        if on.sum() >= 3:
+            free[near[on]] = False
+            rows.append(Row(near[on], along[near[on]], centre[on]))
+    return tuple(sorted(rows, key=lambda row: row.across_m.mean()))

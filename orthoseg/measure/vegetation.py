@@ -1,0 +1,72 @@
+"""Which pixels are foliage, by colour alone, for canopies whose plants cannot be told apart."""
+
+from dataclasses import astuple, dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+# Fixed, not found per image: Otsu's threshold would split a closed canopy or bare soil in two.
+_EXCESS_GREEN = 0.1
+_DARKEST = 30
+
+
+def is_foliage(rgb: NDArray[np.uint8]) -> Mask:
+    """(H, W): excess green, (2G - R - B) / (R + G + B), above a fixed level.
+
+    Yellow leaves pass, since they lack blue. Orange soil, far redder than green, does not.
+    """
+    red, green, blue = np.moveaxis(rgb.astype(np.int16), -1, 0)
+    total = red + green + blue
+    lacks_blue = 2 * green - red - blue > _EXCESS_GREEN * total
+    return lacks_blue & (green > 0.88 * red) & (total > _DARKEST)
+
+
+@dataclass(frozen=True)
+class Canopy:
+    """Numbers of pixels in some samples of a mosaic."""
+
+    valid: int = 0
+    foliage: int = 0
+    outlined: int = 0
+    """Foliage within a plant's outline."""
+    in_hedges: int = 0
+    """Foliage in long strips that do not narrow between plants."""
+
+    def __add__(self, other: "Canopy") -> "Canopy":
+        return Canopy(*np.add(astuple(self), astuple(other)).tolist())
+
+    @property
+    def is_closed(self) -> bool:
+        """Rows have grown into hedges, or plants cover the ground."""
+        hedges = self.foliage > 0.1 * self.valid and self.in_hedges > 0.5 * self.foliage
+        return hedges or self.outlined > 0.8 * self.valid
+
+    @property
+    def is_missed(self) -> bool:
+        """Next to none of much foliage is outlined. Grass between plants is not enough for this."""
+        return self.foliage > 0.1 * self.valid and self.outlined < 0.03 * self.foliage
+
+
+def sample_canopy(foliage: Mask, valid: Mask, outlined: Mask) -> Canopy:
+    counts = (int(mask.sum()) for mask in (valid, foliage, foliage & outlined, _hedges(foliage)))
+    return Canopy(*counts)
+
+
+def _hedges(foliage: Mask) -> Mask:
+    """Patches of foliage whose core, over half as deep as their deepest part, is long and whole.
+
+    Plants that only touch narrow between them, which breaks the core into one piece a plant.
+    """
+    solid = cv2.medianBlur(foliage.astype(np.uint8), 3)
+    depth = cv2.distanceTransform(np.pad(solid, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    count, patch = cv2.connectedComponents(solid)
+    deepest = np.zeros(count)
+    np.maximum.at(deepest, patch, depth)
+    core = (depth > 0.5 * deepest[patch]).astype(np.uint8)
+    _, piece, boxes, _ = cv2.connectedComponentsWithStats(core)
+    length = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])[piece]
+    long = (core > 0) & (deepest[patch] >= 3) & (length > 8 * deepest[patch])
+    in_long, in_core = (np.bincount(patch.ravel(), m.ravel(), count) for m in (long, core))
+    return foliage & (in_long > 0.5 * in_core)[patch]

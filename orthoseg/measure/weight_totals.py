@@ -1,0 +1,189 @@
+"""Dry weight per plant, and totals with 95% intervals by both of the paper's methods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from orthoseg.measure.results import Floats, Interval, WeightModel, Yield
+
+_ASSUMPTIONS = (
+    "The 95% intervals cover the uncertainty of the fit and the scatter of single plants. They "
+    "assume that the harvested plants grew like the others, and for the mean weight that they were "
+    "picked at random. They leave out missed or false plants and errors in the outlines."
+)
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """The counted plants that one model applies to: their positions in the table, and sizes."""
+
+    model: WeightModel
+    index: NDArray[np.intp]
+    size_cm2: Floats
+
+    @property
+    def weight_g(self) -> Floats:
+        if self.model.fit is None:
+            return np.full(len(self.index), self.model.weight_g.mean())
+        return self.model.fit.predict(self.size_cm2)
+
+
+def weigh(plants: pd.DataFrame, models: Sequence[WeightModel]) -> list[Weighed]:
+    """Give each model its counted plants, measured in the way that it was fitted.
+
+    A clicked point has no size, and takes the median of the outlines of its class.
+    """
+    groups = []
+    for model in models:
+        chosen = plants["counted"].to_numpy()
+        if model.plant_class is not None:
+            chosen = chosen & (plants["class"] == model.plant_class).to_numpy()
+        own = plants[chosen]
+        by_tape = model.predictor == "length-width"
+        size = 1e4 * (own["length_m"] * own["width_m"] if by_tape else own["area_m2"])
+        if size.isna().any():
+            size = size.fillna(size.groupby(own["class"]).transform("median"))
+            size = size.fillna(pd.Series(model.size_cm2).median())
+        groups.append(Weighed(model, np.flatnonzero(chosen), size.to_numpy()))
+    return groups
+
+
+def totals_g(groups: Sequence[Weighed], zone: NDArray[np.intp], zones: int) -> Floats:
+    """(zones, 3): estimate, low and high for each zone. `zone` is per plant; -1 is in none."""
+    estimate, margin = np.zeros((2, zones))
+    for group in groups:
+        own_estimate, own_margin = _total(group, zone[group.index], zones)
+        estimate, margin = estimate + own_estimate, np.hypot(margin, own_margin)
+    return np.column_stack([estimate, np.maximum(estimate - margin, 0), estimate + margin])
+
+
+def _total(group: Weighed, zone: NDArray[np.intp], zones: int) -> tuple[Floats, Floats]:
+    def summed(values: Floats) -> Floats:
+        return np.asarray(np.bincount(zone + 1, values, zones + 1)[1:], np.float64)
+
+    fit, size, weight = group.model.fit, group.size_cm2, group.weight_g
+    if fit is None:
+        return summed(weight), _mean_weight_margin(group.model, summed(np.ones(len(zone))))
+    # The fit's error is shared by all plants, so it adds up before it is squared.
+    slopes = (weight, weight * np.log(size)) if fit.curve == "power" else (weight > 0, size)
+    gradient = np.column_stack([summed(slope * (weight > 0)) for slope in slopes])
+    shared = np.einsum("zi,ij,zj->z", gradient, np.array(fit.covariance), gradient)
+    scatter = summed((fit.scatter_g * size**fit.scatter_exponent) ** 2)
+    margin = stdtrit(fit.samples - 2, 0.975) * np.sqrt(np.maximum(shared, 0) + scatter)
+    return summed(weight), margin
+
+
+def _mean_weight_margin(model: WeightModel, count: Floats) -> Floats:
+    samples = len(model.weight_g)
+    deviation = model.weight_g.std(ddof=1)
+    return stdtrit(samples - 1, 0.975) * deviation * np.sqrt(count**2 / samples + count)
+
+
+def by_mean_weight_kg(groups: Sequence[Weighed], correction: Interval | None = None) -> Interval:
+    """Count times mean weight. `correction` is a factor on the count, with its own interval."""
+    total_g = sum(len(group.index) * group.model.weight_g.mean() for group in groups)
+    if not total_g:
+        return Interval(0.0, 0.0, 0.0)
+    margins = [_mean_weight_margin(group.model, np.array(len(group.index))) for group in groups]
+    relative = np.linalg.norm(margins) / total_g
+    if correction is not None and correction.estimate:
+        relative = np.hypot(relative, correction.high / correction.estimate - 1)
+    total_kg = float(total_g / 1000 * (1 if correction is None else correction.estimate))
+    # Weights are skewed: a sample that misses the few heavy plants also understates the spread.
+    # An interval that is symmetric in the logarithm makes up for much of that.
+    factor = float(np.exp(relative))
+    return Interval(total_kg, total_kg / factor, total_kg * factor)
+
+
+def estimate_yield(
+    plants: pd.DataFrame, groups: Sequence[Weighed], correction: Interval | None = None
+) -> Yield:
+    """Totals for the survey and by class. Missed plants are mostly small, so `correction` (from
+    the quadrats) never scales the regression."""
+    codes, classes = pd.factorize(plants["class"])
+    weighed = {code for group in groups for code in np.unique(codes[group.index])}
+    by_class = totals_g(groups, codes, len(classes)) / 1000
+    total = totals_g(groups, np.zeros(len(plants), np.intp), 1)[0] / 1000
+    fitted = [group for group in groups if group.model.fit]
+    outside = sum(
+        np.count_nonzero(
+            (group.size_cm2 < np.nanmin(group.model.size_cm2))
+            | (group.size_cm2 > np.nanmax(group.model.size_cm2))
+        )
+        for group in fitted
+    )
+    return Yield(
+        by_regression_kg=Interval(*total.tolist()) if fitted else None,
+        by_mean_weight_kg=by_mean_weight_kg(groups),
+        by_corrected_count_kg=by_mean_weight_kg(groups, correction) if correction else None,
+        by_class_kg={classes[code]: Interval(*by_class[code].tolist()) for code in sorted(weighed)},
+        share_outside_range=float(outside / max(1, sum(len(group.index) for group in fitted))),
+        models=tuple(group.model for group in groups),
+        assumptions=_ASSUMPTIONS,
+    )
+
+
+def yield_warnings(plants: pd.DataFrame, groups: Sequence[Weighed], result: Yield) -> list[str]:
+    """What a reader must know before quoting the yield."""
+    notes = []
+    counted = plants.loc[plants["counted"], "class"].unique()
+    if unweighed := [name for name in counted if name not in result.by_class_kg]:
+        notes.append(
+            f"No plants of class {', '.join(unweighed)} were harvested: they have no weight."
+        )
+    if len(counted) > 1 and any(model.plant_class is None for model in result.models):
+        notes.append(
+            "One weight model serves every class. Choose the crop with --class, or give the "
+            "harvest table a class column."
+        )
+    if result.share_outside_range >= 0.05:
+        notes.append(
+            f"{result.share_outside_range:.0%} of the plants are smaller or larger than any that "
+            "was harvested, so their weights are extrapolated."
+        )
+    if any(model.predictor == "area" for model in result.models):
+        notes.append(
+            "The fit on leaf area is applied to the outline seen from above. Leaf area measured on "
+            "stripped leaves is larger than canopy area, and would make this yield too low."
+        )
+    for group in groups:
+        notes += _model_warnings(group)
+    return notes
+
+
+def _model_warnings(group: Weighed) -> list[str]:
+    model, notes = group.model, []
+    harvest = f"harvest of {model.plant_class}" if model.plant_class else "harvest"
+    if model.fit is None:
+        return [f"The {harvest} has no sizes or positions, so only its mean weight is used."]
+    if model.outliers:
+        notes.append(
+            f"Outliers in the {harvest}, kept in the fit: {', '.join(model.outliers)}. "
+            "Check them for typing errors."
+        )
+    if model.fit.cv_r2 < 0.5:
+        notes.append(
+            f"Size says little about weight in the {harvest} "
+            f"(cross-validated R2 {model.fit.cv_r2:.2f})."
+        )
+    if not len(group.index):
+        return notes
+    if (weightless := np.mean(group.weight_g == 0)) >= 0.05:
+        notes.append(
+            f"The line falls below zero for {weightless:.0%} of the plants, which get 0 g. "
+            "Try --curve power."
+        )
+    sizes = model.size_cm2[np.isfinite(model.size_cm2)]
+    harvested, detected = sizes.mean(), group.size_cm2.mean()
+    noise = stdtrit(len(sizes) - 1, 0.975) * sizes.std(ddof=1) / np.sqrt(len(sizes))
+    if abs(harvested - detected) > max(noise, 0.1 * detected):
+        notes.append(
+            f"The plants of the {harvest} average {harvested:,.1f} cm2 and the detected ones "
+            f"{detected:,.1f} cm2. The mean-weight method needs a random harvest, so do not "
+            "rely on it."
+        )
+    return notes

@@ -1,0 +1,132 @@
+"""Changes to a GeoPackage that leave everything else in it as it was.
+
+Rewriting a layer would renumber its features and lose column types, defaults and aliases, so
+columns are changed in place, with SQLite.
+"""
+
+import hashlib
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pyogrio
+from geopandas import GeoDataFrame
+
+from orthoseg.errors import OrthosegError
+
+_SQL_TYPES = {"b": "BOOLEAN", "i": "INTEGER", "u": "INTEGER", "f": "REAL"}
+_CATALOGUES = (
+    "gpkg_extensions",
+    "gpkg_geometry_columns",
+    "gpkg_ogr_contents",
+    "gpkg_data_columns",
+    "gpkg_metadata_reference",
+    "gpkg_contents",
+)
+_ROWS_AT_ONCE = 50_000
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@contextmanager
+def connect(path: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction."""
+    try:
+        with closing(sqlite3.connect(path)) as database, database:
+            # The spatial index's triggers name these. They run only when a shape or its id
+            # changes, which never happens here, but SQLite wants them to exist.
+            for function in ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY"):
+                database.create_function(function, 1, lambda _: None)
+            yield database
+    except sqlite3.DatabaseError as error:
+        raise OrthosegError(
+            f"{path.name} cannot be used ({error}). Check that it is a whole survey, that no other "
+            "program has it open, and that the disk has room."
+        ) from error
+
+
+def layer_names(database: sqlite3.Connection) -> list[str]:
+    return [name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")]
+
+
+def columns(database: sqlite3.Connection, layer: str) -> list[str]:
+    return [row[1] for row in database.execute(f"PRAGMA table_info({quoted(layer)})")]
+
+
+def id_column(database: sqlite3.Connection, layer: str) -> str:
+    return next(row[1] for row in database.execute(f"PRAGMA table_info({quoted(layer)})") if row[5])
+
+
+def free_name(name: str, taken: Iterable[str], suffix: str) -> str:
+    """`name`, or if that is taken in any letter case, `name_suffix`, `name_suffix_2` and so on."""
+    used = {str(other).casefold() for other in taken}
+    tries = [name, f"{name}_{suffix}", *(f"{name}_{suffix}_{n}" for n in range(2, len(used) + 2))]
+    return next(one for one in tries if one.casefold() not in used)
+
+
+def digest(database: sqlite3.Connection, layer: str, ignore: Collection[str] = ()) -> str:
+    """Changes whenever a person edits the layer, other than in the `ignore` columns."""
+    listed = ", ".join(quoted(name) for name in columns(database, layer) if name not in ignore)
+    hashed = hashlib.sha256()
+    for row in database.execute(f"SELECT {listed} FROM {quoted(layer)} ORDER BY rowid"):
+        hashed.update(repr(row).encode())
+    return hashed.hexdigest()
+
+
+def write_layer(
+    path: Path, layer: str, frame: pd.DataFrame, shape: str | None = None, *, append: bool = False
+) -> None:
+    """Write a layer or a plain table. `shape` is its geometry type, which an empty frame needs."""
+    taken, names = ["fid", "geom"], {}
+    for name in frame.columns.drop("geometry", errors="ignore"):
+        names[name] = free_name(name, taken, "input")
+        taken.append(names[name])
+    pyogrio.write_dataframe(
+        frame.rename(columns=names),
+        path,
+        layer=layer,
+        driver="GPKG",
+        geometry_type=shape,
+        promote_to_multi=shape.startswith("Multi") if shape else None,
+        append=append,
+        # QGIS 3.22 warns about version 1.4.
+        dataset_options=None if path.exists() else {"VERSION": "1.3"},
+    )
+
+
+def read_layer_by_id(path: Path, layer: str, **filters: object) -> GeoDataFrame:
+    """A layer or table, indexed by feature id. `filters` are pyogrio's."""
+    return pyogrio.read_dataframe(
+        path, layer=layer, fid_as_index=True, force_2d=True, on_invalid="fix", **filters
+    )
+
+
+def drop_layer(database: sqlite3.Connection, layer: str) -> None:
+    shapes = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ?"
+    indexes = [f"rtree_{layer}_{column}" for (column,) in database.execute(shapes, [layer])]
+    for table in (layer, *indexes):
+        database.execute(f"DROP TABLE IF EXISTS {quoted(table)}")
+    tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    for catalogue in _CATALOGUES:
+        if catalogue in tables:
+            database.execute(f"DELETE FROM {catalogue} WHERE table_name = ?", [layer])
+
+
+def update_columns(database: sqlite3.Connection, layer: str, values: pd.DataFrame) -> None:
+    """Set columns of the features that `values` is indexed by, adding those that are new."""
+    table = quoted(layer)
+    present = {name.casefold() for name in columns(database, layer)}
+    for name, dtype in values.dtypes.items():
+        if name.casefold() not in present:
+            kind = _SQL_TYPES.get(dtype.kind, "TEXT")
+            database.execute(f"ALTER TABLE {table} ADD COLUMN {quoted(name)} {kind}")
+    assignments = ", ".join(f"{quoted(name)} = ?" for name in values)
+    statement = f"UPDATE {table} SET {assignments} WHERE rowid = ?"
+    for start in range(0, len(values) if assignments else 0, _ROWS_AT_ONCE):
+        some = values.iloc[start : start + _ROWS_AT_ONCE]
+        cells = [some[name].to_numpy(object, na_value=None).tolist() for name in some]
+        database.executemany(statement, zip(*cells, some.index.tolist(), strict=True))

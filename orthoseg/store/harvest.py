@@ -1,0 +1,224 @@
+"""Harvest tables, with units read from their headers, and fits saved for later flights."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+from numpy.typing import NDArray
+
+from orthoseg.errors import OrthosegError
+from orthoseg.measure.results import Floats, Predictor, WeightModel
+from orthoseg.measure.units import GRAMS, METRES, SQUARE_METRES
+from orthoseg.store.layers import read_layer, reproject, some, split_layer
+from orthoseg.store.tables import Table, header_key, read_table
+from orthoseg.typed_tables import check_version
+
+FIT_FILE = "yield_fit.json"
+_FIT_VERSION = 1
+_LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml", ".kmz", ".zip")
+# Per quantity: its usual headers without the unit, its units, and the factor to g, cm2 or cm.
+_QUANTITIES: dict[str, tuple[Sequence[str], Mapping[str, float], float]] = {
+    "weight": (
+        ("dry_weight", "dry_mass", "dry_biomass", "dry_matter", "dry_wt", "dw", "weight"),
+        GRAMS,
+        1,
+    ),
+    "area": (("area", "canopy_area", "projected_area", "leaf_area"), SQUARE_METRES, 1e4),
+    "length": (("length", "plant_length", "canopy_length"), METRES, 100),
+    "width": (("width", "plant_width", "canopy_width"), METRES, 100),
+}
+_UNIT_WORDS = {"gram": "g", "grams": "g", "lbs": "lb", "inch": "in", "inches": "in"}
+_POSITIONS = (
+    (("x", "easting"), ("y", "northing"), False),
+    (("longitude", "lon", "long", "lng"), ("latitude", "lat"), True),
+)
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """One value per weighed plant. Sizes may be NaN; `xy` is in the survey's CRS."""
+
+    names: NDArray[np.object_]
+    classes: NDArray[np.object_] | None
+    weight_g: Floats
+    predictor: Predictor | None
+    size_cm2: Floats
+    xy: Floats | None
+    warnings: tuple[str, ...]
+
+
+def read_harvest(spec: str | Path, crs: Any, weight_column: str | None) -> Table:
+    """A CSV or XLSX table, or a layer of points, whose positions become columns `x` and `y`."""
+    path, _ = split_layer(spec)
+    if path.suffix.lower() not in _LAYER_SUFFIXES:
+        wanted = [header_key(weight_column)] if weight_column else _QUANTITIES["weight"][0]
+        return read_table(path, lambda key: key in wanted or _split_unit(key, GRAMS)[0] in wanted)
+    features = read_layer(spec, crs, kind="points", prefer="harvest").features
+    x, y = shapely.get_coordinates(shapely.centroid(features.geometry.to_numpy())).T
+    stale = [name for name in features if header_key(name) in ("x", "y")]
+    return Table.from_frame(path.name, features.drop(columns=stale).assign(x=x, y=y))
+
+
+def interpret(
+    table: Table, crs: Any, named: Mapping[str, str | None], predictor: str | None
+) -> Harvest:
+    """Find the weights and sizes. `named` maps weight, area, length and width to their columns."""
+    weight_g = _quantity(table, "weight", named.get("weight"))
+    if weight_g is None:
+        raise table.lacks("dry_weight_g", "Name the dry weights with --weight-column.")
+    if predictor is None and not named.get("area") and (named.get("length") or named.get("width")):
+        predictor = "length-width"
+    kind, size_cm2, xy = _sizes(table, crs, named, predictor)
+    label = table.find("plant", "plant_id", "id", "sample", "sample_id", "name")
+    names = np.array(
+        [
+            f"plant {text}" if text else f"row {line}"
+            for line, text in zip(
+                table.cells.index,
+                table.cells[label] if label else [""] * len(weight_g),
+                strict=True,
+            )
+        ],
+        object,
+    )
+    weighed = np.isfinite(weight_g)
+    notes = []
+    if not weighed.all():
+        notes.append(f"{table.name}: no weight, left out: {some(names[~weighed])}.")
+    unsized = weighed & np.isnan(size_cm2)
+    if kind in ("area", "length-width") and unsized.any():
+        notes.append(f"{table.name}: no size, used for the mean only: {some(names[unsized])}.")
+    class_column = table.find("class", "species")
+    return Harvest(
+        names=names[weighed],
+        classes=table.cells[class_column].to_numpy(object)[weighed] if class_column else None,
+        weight_g=weight_g[weighed],
+        predictor=kind,
+        size_cm2=size_cm2[weighed],
+        xy=None if xy is None else xy[weighed],
+        warnings=tuple(notes),
+    )
+
+
+def _sizes(
+    table: Table, crs: Any, named: Mapping[str, str | None], wanted: str | None
+) -> tuple[Predictor | None, Floats, Floats | None]:
+    unknown = np.full(len(table.cells), np.nan)
+    if wanted in (None, "area"):
+        area = _quantity(table, "area", named.get("area"))
+        if area is not None and np.isfinite(area).any():
+            return "area", area, None
+    if wanted in (None, "length-width"):
+        length, width = (_quantity(table, name, named.get(name)) for name in ("length", "width"))
+        if length is not None and width is not None:
+            return "length-width", length * width, None
+    if wanted in (None, "position") and (xy := _positions(table, crs)) is not None:
+        return "position", unknown, xy
+    if wanted:
+        needs = {"area": "area_cm2", "length-width": "length_cm and width_cm"}
+        raise OrthosegError(
+            f"{table.name} lacks {needs.get(wanted, 'x and y, or longitude and latitude')}, which "
+            f"a fit on {wanted} needs. Add or name the columns, or choose another --predictor."
+        )
+    return None, unknown, None
+
+
+def _split_unit(key: str, units: Mapping[str, float]) -> tuple[str, str | None]:
+    """`dry_weight_g_per_plant` as `dry_weight` and `g`."""
+    key = re.sub(r"_(per_)?plant(_1)?$", "", key)
+    stem, _, unit = re.sub(r"_sq_?([a-z]+)$", r"_\g<1>2", key).rpartition("_")
+    unit = _UNIT_WORDS.get(unit, unit)
+    return (stem.removesuffix("_in"), unit) if unit in units else (key, None)
+
+
+def _quantity(table: Table, quantity: str, named: str | None) -> Floats | None:
+    """A column in g, cm2 or cm. `named` may add the unit that its header lacks, as `DW:g`."""
+    stems, units, factor = _QUANTITIES[quantity]
+    parsed = {column: _split_unit(header_key(column), units) for column in table.cells}
+    unit = None
+    if named and (given := named.rpartition(":"))[0] and header_key(given[2]) in units:
+        named, unit = given[0], header_key(given[2])
+    if named:
+        column = table.require(named, remedy=f"Check --{quantity}-column.")
+    else:
+        wanted = [stem.replace("_", "") for stem in stems]
+        found = [[name for name in parsed if parsed[name][0].replace("_", "") == w] for w in wanted]
+        if not (columns := next(filter(None, found), None)):
+            return None
+        if len(columns) > 1:
+            raise OrthosegError(
+                f"{table.name} has both {' and '.join(columns)}. Choose with --{quantity}-column."
+            )
+        column = columns[0]
+    if (unit := unit or parsed[column][1]) is None:
+        example = {"weight": "g", "area": "cm2"}.get(quantity, "cm")
+        raise OrthosegError(
+            f"{table.name}: column {column} names no unit. Rename it {column}_{example}, or give "
+            f'--{quantity}-column "{column}:{example}" (or {", ".join(units)}).'
+        )
+    values = table.numbers(column, unit)
+    if (values <= 0).any():
+        raise table.fault(
+            column, int(np.argmax(values <= 0)), "is not above zero. Correct it or empty the cell."
+        )
+    return values * (units[unit] * factor)
+
+
+def _positions(table: Table, crs: Any) -> Floats | None:
+    for x_names, y_names, in_degrees in _POSITIONS:
+        x, y = (table.find(*names, *(f"{n}_m" for n in names)) for names in (x_names, y_names))
+        if x and y:
+            xy = np.column_stack([table.numbers(x), table.numbers(y)])
+            known = np.isfinite(xy).all(axis=1)
+            if in_degrees:
+                points = GeoDataFrame(geometry=shapely.points(xy[known]), crs=4326)
+                xy[known] = reproject(table.name, points, crs).get_coordinates().to_numpy()
+            return xy
+    return None
+
+
+def fit_record(models: Sequence[WeightModel]) -> dict[str, Any]:
+    """The models as JSON. The samples are kept, since intervals and warnings need them."""
+    return {
+        "format_version": _FIT_VERSION,
+        "models": [
+            {
+                "class": model.plant_class,
+                "predictor": model.predictor,
+                "curve": model.fit.curve if model.fit else "auto",
+                "names": list(model.names),
+                "weight_g": model.weight_g.tolist(),
+                "size_cm2": [size if size > 0 else None for size in model.size_cm2.tolist()],
+            }
+            for model in models
+        ],
+    }
+
+
+def read_fit(path: str | Path) -> dict[str, Any]:
+    """A saved fit: the file, or the survey folder that holds it."""
+    path = Path(path) / FIT_FILE if Path(path).is_dir() else Path(path)
+    try:
+        record = json.loads(path.read_text(encoding="utf-8-sig"))
+        check_version(record["format_version"], _FIT_VERSION, path)
+        for model in record["models"] or [{}]:
+            values = np.array([model["weight_g"], model["size_cm2"]], float)
+            if (
+                (values <= 0).any()
+                or not np.isfinite(values[0]).all()
+                or len(model["names"]) != values.shape[1]
+                or model["predictor"] not in ("area", "length-width", "position", None)
+                or not isinstance(model["class"] or model["curve"], str)
+            ):
+                raise ValueError("its samples are damaged")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise OrthosegError(
+            f"{path} is not a saved fit ({error}). Give the {FIT_FILE} of a survey with a harvest."
+        ) from error
+    return dict(record)

@@ -1,0 +1,94 @@
+"""The content of `summary.json`."""
+
+from dataclasses import asdict
+from typing import Any
+
+from orthoseg import __version__
+from orthoseg.measure.results import Analysis, Fit, Interval, WeightModel, Yield
+
+FORMAT_VERSION = 1
+
+
+def summarise(analysis: Analysis) -> dict[str, Any]:
+    """Plain values, ready for JSON. Parts that need an input are absent without it."""
+    counted = analysis.plants[analysis.plants["counted"]]
+    hotspots = analysis.hotspots["kind"]
+    summary: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "orthoseg_version": __version__,
+        "count": analysis.count,
+        "count_by_class": dict(analysis.count_by_class),
+        "count_reliable": not analysis.doubts,
+        "added_points": int(counted["added"].sum()),
+        "excluded": dict(analysis.excluded),
+        "surveyed_area_m2": analysis.surveyed_area_m2,
+        "canopy_area_m2": analysis.canopy_area_m2,
+        "density_per_m2": analysis.density_per_m2,
+        "median_plant": {
+            name: float(counted[name].median())
+            for name in ("area_m2", "length_m", "width_m", "height_m")
+            if name in counted and counted[name].notna().any()
+        },
+        "cell_size_m": analysis.maps.cell_size_m,
+        "hotspot_cells": {kind: int((hotspots == kind).sum()) for kind in ("hot", "cold")},
+        "suggested_patches": len(analysis.patches),
+        "pattern": None,
+        "rows": None,
+        "emergence_percent": analysis.emergence_percent,
+    }
+    if pattern := analysis.pattern:
+        summary["pattern"] = {
+            name: value.tolist() if hasattr(value, "tolist") else value
+            for name, value in asdict(pattern).items()
+        }
+    if stand := analysis.stand:
+        summary["rows"] = vars(stand) | {"rows": len(stand.rows), "gaps": len(stand.gaps)}
+    if (plots := analysis.plots) is not None:
+        summary["plots"] = {
+            "plots": len(plots),
+            "imaged": int(plots["count"].notna().sum()),
+            "count": int(plots["count"].sum()),
+        }
+    if analysis.count_check:
+        summary["quadrats"] = asdict(analysis.count_check)
+    if analysis.dry_weight:
+        summary |= _yield(analysis.dry_weight)
+    return (
+        summary
+        | {"warnings": list(analysis.warnings), "crs": analysis.crs.to_string()}
+        | dict(analysis.settings)
+    )
+
+
+def _yield(result: Yield) -> dict[str, Any]:
+    totals: dict[str, Interval | None] = {
+        "by_regression": result.by_regression_kg,
+        "by_mean_weight": result.by_mean_weight_kg,
+        "by_corrected_count": result.by_corrected_count_kg,
+    }
+    return {
+        "yield_kg": {method: asdict(total) for method, total in totals.items() if total},
+        "yield_kg_by_class": {name: asdict(total) for name, total in result.by_class_kg.items()},
+        "harvest": {
+            "share_outside_range": result.share_outside_range,
+            "assumptions": result.assumptions,
+            "models": [_model(model) for model in result.models],
+        },
+    }
+
+
+def _model(model: WeightModel) -> dict[str, Any]:
+    return {
+        "class": model.plant_class,
+        "plants": len(model.weight_g),
+        "mean_weight_g": float(model.weight_g.mean()),
+        "predictor": model.predictor,
+        "curve": model.fit.curve if model.fit else None,
+        "fits": {fit.curve: _fit(fit) for fit in model.fits},
+        "outliers": list(model.outliers),
+    }
+
+
+def _fit(fit: Fit) -> dict[str, Any]:
+    shown = ("formula", "a", "b", "bias_correction", "r2", "cv_r2", "cv_rmse_g", "samples")
+    return {name: getattr(fit, name) for name in shown}

@@ -1,0 +1,229 @@
+"""`survey.gpkg`: the one record of a survey, from which everything else is derived."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyogrio
+import shapely
+from geopandas import GeoDataFrame
+from numpy.typing import ArrayLike, NDArray
+from pyproj import CRS
+
+from orthoseg.errors import OrthosegError
+from orthoseg.store import geopackage as gpkg
+from orthoseg.store.layers import Kind, mend, reproject
+from orthoseg.typed_tables import check_version
+
+FORMAT_VERSION = 1
+SURVEY_FILE = "survey.gpkg"
+_SETTINGS_TABLE = "survey_settings"
+_PLANTS_AT_ONCE = 20_000
+_SIZES = ["area_m2", "length_m", "width_m"]
+
+
+@dataclass(frozen=True)
+class PlantBatch:
+    """Some plants' outlines in the mosaic's CRS, with the class and score of each."""
+
+    outlines: NDArray[np.object_]
+    classes: Sequence[str]
+    scores: ArrayLike
+
+
+def create_survey(
+    path: Path,
+    crs: Any,
+    batches: Iterable[PlantBatch],
+    footprint: shapely.Geometry | Callable[[], shapely.Geometry],
+    settings: Mapping[str, Any],
+) -> None:
+    """Write a new survey, holding one batch in memory at a time. An analysis fills in the sizes.
+
+    `footprint` may be a function, which is called once the batches are used up. `settings` has
+    `mosaic`, `model` and `settings`, and may have `timings_s` and `warnings`.
+    """
+    crs = CRS.from_user_input(crs)
+    path.unlink(missing_ok=True)
+    count = 0
+    for batch in batches:
+        if len(batch.outlines):
+            plants = _plant_frame(batch, count, crs)
+            gpkg.write_layer(path, "plants", plants, "MultiPolygon", append=count > 0)
+            count += len(plants)
+    if not count:
+        none = _plant_frame(PlantBatch(np.empty(0, object), [], []), 0, crs)
+        gpkg.write_layer(path, "plants", none, "MultiPolygon")
+    surveyed = GeoDataFrame(geometry=[footprint() if callable(footprint) else footprint], crs=crs)
+    gpkg.write_layer(path, "footprint", surveyed, "MultiPolygon")
+    with gpkg.connect(path) as database:
+        database.execute(
+            f"CREATE TABLE {_SETTINGS_TABLE} "
+            "(fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, key TEXT UNIQUE, value TEXT)"
+        )
+        database.execute(
+            "INSERT INTO gpkg_contents (table_name, data_type, identifier) "
+            "VALUES (?1, 'attributes', ?1)",
+            [_SETTINGS_TABLE],
+        )
+    owned = {"columns": {"plants": ["plant_id", *_SIZES]}, "layers": {}}
+    stored = {"format_version": FORMAT_VERSION, "last_plant_id": count, "derived": owned}
+    _write_settings(path, {**settings, **stored})
+    Survey(path).add_editing_layers()
+
+
+def _plant_frame(batch: PlantBatch, before: int, crs: CRS) -> GeoDataFrame:
+    count = len(batch.outlines)
+    columns = {
+        "plant_id": before + 1 + np.arange(count),
+        "class": np.asarray(batch.classes, object),
+        "score": np.asarray(batch.scores, np.float64).round(6),
+        **{name: np.full(count, np.nan) for name in _SIZES},
+    }
+    return GeoDataFrame(columns, geometry=batch.outlines, crs=crs)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """What a survey was made with: `mosaic`, `model`, `settings`, `analysis` and more."""
+    if not path.is_file():
+        raise OrthosegError(f"There is no {path}. Name a folder that orthoseg run wrote.")
+    with gpkg.connect(path) as database:
+        if not gpkg.columns(database, _SETTINGS_TABLE):
+            raise OrthosegError(
+                f"{path} has no {_SETTINGS_TABLE} table. Name a survey that orthoseg run wrote."
+            )
+        rows = database.execute(f"SELECT key, value FROM {_SETTINGS_TABLE}").fetchall()
+    try:
+        settings = {key: json.loads(value) for key, value in rows}
+    except (ValueError, TypeError) as error:
+        raise OrthosegError(
+            f"The {_SETTINGS_TABLE} table of {path} is not JSON ({error}). Undo the edit to it."
+        ) from error
+    check_version(settings.get("format_version"), FORMAT_VERSION, path)
+    return settings
+
+
+def _write_settings(path: Path, settings: Mapping[str, Any]) -> None:
+    with gpkg.connect(path) as database:
+        database.executemany(
+            f"INSERT INTO {_SETTINGS_TABLE} (key, value) VALUES (?, ?) "
+            "ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+            [(key, json.dumps(value, default=str)) for key, value in settings.items()],
+        )
+
+
+class Survey:
+    """A survey's file. It keeps track of what orthoseg wrote, so as never to replace what a
+    person did; `notes` says what had to be set aside or mended."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.settings = read_settings(path)
+        self.notes: list[str] = []
+        for layer in ("plants", "footprint"):
+            if not self.has(layer):
+                raise OrthosegError(f"{path} has no layer {layer}. Give that layer its name back.")
+        self.crs = CRS.from_user_input(pyogrio.read_info(path, layer="plants")["crs"])
+
+    def save(self, **settings: Any) -> None:
+        self.settings.update(settings)
+        _write_settings(self.path, self.settings)
+
+    def has(self, layer: str) -> bool:
+        return self._stored_name(layer) is not None
+
+    def _stored_name(self, layer: str) -> str | None:
+        with gpkg.connect(self.path) as database:
+            return next(
+                (name for name in gpkg.layer_names(database) if name.lower() == layer), None
+            )
+
+    def derived_columns(self, layer: str) -> list[str]:
+        return list(self.settings["derived"]["columns"].get(layer, []))
+
+    def table(self, layer: str) -> pd.DataFrame:
+        """A table, or a layer's attributes, indexed by feature id."""
+        return gpkg.read_layer_by_id(self.path, layer, read_geometry=False)
+
+    def features(self, layer: str, kind: Kind = "any") -> GeoDataFrame:
+        """A layer's valid features in the survey's CRS; none if a person deleted the layer."""
+        if not self.has(layer):
+            return GeoDataFrame(geometry=[], crs=self.crs)
+        features, notes = mend(f"Layer {layer}", gpkg.read_layer_by_id(self.path, layer), kind)
+        self.notes += notes
+        return reproject(f"Layer {layer}", features, self.crs)
+
+    def plant_chunks(self) -> Iterator[GeoDataFrame]:
+        """The plants as stored, a chunk at a time. There is always a first chunk."""
+        with gpkg.connect(self.path) as database:
+            key = gpkg.quoted(gpkg.id_column(database, "plants"))
+            ids = [fid for (fid,) in database.execute("SELECT rowid FROM plants ORDER BY rowid")]
+        ids = ids or [0]
+        for start in range(0, len(ids), _PLANTS_AT_ONCE):
+            some = ids[start : start + _PLANTS_AT_ONCE]
+            where = f"{key} BETWEEN {some[0]} AND {some[-1]}"
+            yield gpkg.read_layer_by_id(self.path, "plants", where=where)
+
+    def outlines(self, bounds: tuple[float, float, float, float]) -> GeoDataFrame:
+        """The plants whose outlines reach into (left, bottom, right, top)."""
+        return gpkg.read_layer_by_id(self.path, "plants", bbox=tuple(bounds))
+
+    def add_editing_layers(self) -> None:
+        """The empty layers in which a person clicks missed plants and marks checked ground."""
+        for layer, shape, column in (
+            ("added_points", "Point", "class"),
+            ("checked_areas", "MultiPolygon", "note"),
+        ):
+            if not self.has(layer):
+                empty = GeoDataFrame({column: np.empty(0, object)}, geometry=[], crs=self.crs)
+                gpkg.write_layer(self.path, layer, empty, shape)
+
+    def put(self, layer: str, frame: pd.DataFrame | None, shape: str | None = None) -> None:
+        """Replace a layer, or with None remove it. One that a person changed is kept aside."""
+        owned = self.settings["derived"]
+        if name := self._stored_name(layer):
+            with gpkg.connect(self.path) as database:
+                now = gpkg.digest(database, name, self.derived_columns(layer))
+                spare = gpkg.free_name(layer, gpkg.layer_names(database), "edited")
+            if now != owned["layers"].get(layer):
+                if frame is None and layer not in owned["layers"]:
+                    return
+                gpkg.write_layer(self.path, spare, gpkg.read_layer_by_id(self.path, name))
+                self.notes.append(f"Layer {name} held your edits, and is kept as {spare}.")
+            with gpkg.connect(self.path) as database:
+                gpkg.drop_layer(database, name)
+        owned["layers"].pop(layer, None)
+        owned["columns"].pop(layer, None)
+        if frame is not None:
+            gpkg.write_layer(self.path, layer, frame, shape)
+            with gpkg.connect(self.path) as database:
+                owned["layers"][layer] = gpkg.digest(database, layer)
+
+    def set_columns(self, layer: str, values: pd.DataFrame) -> None:
+        """Make `values`, indexed by feature id, the layer's derived columns.
+
+        Earlier derived columns that are not among them go. A person's column that has one of
+        their names is renamed.
+        """
+        table, earlier = gpkg.quoted(layer), self.derived_columns(layer)
+        wanted = {name.casefold() for name in values}
+        with gpkg.connect(self.path) as database:
+            for name in gpkg.columns(database, layer):
+                column = gpkg.quoted(name)
+                if name in earlier and name not in values:
+                    database.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
+                elif name not in earlier and name.casefold() in wanted:
+                    spare = gpkg.free_name(name, [*gpkg.columns(database, layer), *values], "input")
+                    database.execute(f"ALTER TABLE {table} RENAME {column} TO {gpkg.quoted(spare)}")
+                    self.notes.append(f"Your column {name} of layer {layer} is kept as {spare}.")
+            gpkg.update_columns(database, layer, values)
+        self.settings["derived"]["columns"][layer] = list(values)
+
+    def fill_classes(self, classes: pd.Series) -> None:
+        """Name the class of plants, by feature id, that were drawn without one."""
+        with gpkg.connect(self.path) as database:
+            gpkg.update_columns(database, "plants", classes.to_frame("class"))

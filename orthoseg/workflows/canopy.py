@@ -1,0 +1,88 @@
+"""Read the mosaic's own pixels, for green cover and for signs that the count is unreliable."""
+
+from collections.abc import Callable
+
+import numpy as np
+import shapely
+from affine import Affine
+from geopandas import GeoDataFrame
+from rasterio.features import geometry_mask
+
+from orthoseg.measure.results import Floats
+from orthoseg.measure.vegetation import Canopy, Mask, is_foliage, sample_canopy
+from orthoseg.measure.zones import Shapes
+from orthoseg.mosaic.reader import Mosaic
+
+_BLOCK_PX = 512
+_MOST_BLOCKS = 64
+_SAMPLES = 4
+_SAMPLE_PX = 256
+_PLANTS_ACROSS_SAMPLE = 14
+
+
+def green_cover_percent(mosaic: Mosaic, plots: Shapes) -> Floats:
+    """The share of each plot's valid pixels that is foliage, NaN where it has none.
+
+    Pixels are read at native resolution, since averaging would blend small plants into the soil.
+    A plot of over 16 megapixels is sampled.
+    """
+    view = mosaic.view()
+    a, b, c, d, e, f = (~view.transform)[:6]
+    in_pixels = shapely.transform(plots, lambda xy: xy @ [[a, d], [b, e]] + [c, f])
+    in_pixels = shapely.intersection(in_pixels, shapely.box(0, 0, view.width, view.height))
+    cover = np.full(len(plots), np.nan)
+    present = np.flatnonzero(shapely.area(in_pixels) > 0)
+    # From the top down, so that a striped file is decoded once.
+    with mosaic.row_cache(view, 2 * _BLOCK_PX):
+        for index in present[np.argsort(shapely.bounds(in_pixels[present])[:, 1])]:
+            foliage = valid = 0
+            for col, row, width, height in _blocks(in_pixels[index]):
+                pixels = view.read(row, col, height, width)
+                inside = _burn([in_pixels[index]], pixels.valid, Affine.translation(col, row))
+                foliage += np.count_nonzero(is_foliage(pixels.rgb) & inside)
+                valid += np.count_nonzero(inside)
+            cover[index] = 100 * foliage / valid if valid else np.nan
+    return cover
+
+
+def _blocks(shape: shapely.Geometry) -> list[list[int]]:
+    """(col, row, width, height) of windows that cover a shape in pixels, or a fair part of it."""
+    left, top, right, bottom = (int(edge) for edge in np.add(shape.bounds, [0, 0, 1, 1]))
+    row, col = np.mgrid[top:bottom:_BLOCK_PX, left:right:_BLOCK_PX].reshape(2, -1)
+    width, height = np.minimum(right - col, _BLOCK_PX), np.minimum(bottom - row, _BLOCK_PX)
+    used = np.flatnonzero(
+        shapely.intersects(shape, shapely.box(col, row, col + width, row + height))
+    )
+    used = np.sort(np.random.default_rng(0).permutation(used)[:_MOST_BLOCKS])
+    return list(np.column_stack([col, row, width, height])[used].tolist())
+
+
+def _burn(shapes: list[shapely.Geometry], valid: Mask, transform: Affine) -> Mask:
+    if not shapes:
+        return np.zeros_like(valid)
+    return valid & geometry_mask(shapes, valid.shape, transform, invert=True)
+
+
+def sample_mosaic(
+    mosaic: Mosaic,
+    footprint: shapely.Geometry,
+    outlines: Callable[[tuple[float, float, float, float]], GeoDataFrame],
+    plant_length_m: float,
+) -> list[Canopy]:
+    """A few patches of the surveyed ground, each about a dozen plants wide."""
+    smallest_m = _SAMPLE_PX * mosaic.native_resolution_m
+    side_m = np.clip(_PLANTS_ACROSS_SAMPLE * plant_length_m, smallest_m, 6 * smallest_m)
+    half = side_m / 2 / np.linalg.norm(mosaic.ground.metres_per_unit(), axis=0)
+    low, high = np.reshape(footprint.bounds, (2, 2))
+    # The golden-ratio sequence spreads points evenly however few are taken.
+    spots = low + (high - low) * ((0.5 + np.outer(np.arange(200), [0.754878, 0.569840])) % 1)
+    samples = []
+    for spot in spots[shapely.intersects_xy(footprint, *spots.T)][:_SAMPLES]:
+        start = np.maximum(low, np.minimum(spot - half, high - 2 * half))
+        (left, bottom), (right, top) = start, np.minimum(start + 2 * half, high)
+        pixels = mosaic.picture((left, bottom, right, top), _SAMPLE_PX)
+        shapes = outlines((left, bottom, right, top)).geometry.tolist()
+        valid = _burn([footprint], pixels.valid, pixels.transform)
+        outlined = _burn(shapes, valid, pixels.transform)
+        samples.append(sample_canopy(is_foliage(pixels.rgb) & valid, valid, outlined))
+    return samples

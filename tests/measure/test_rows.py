@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import shapely
+from scipy.spatial import KDTree
+
+from orthoseg.ground import GroundFrame
+from orthoseg.measure.gaps import describe_stand
+from orthoseg.measure.rows import find_rows
+from tests.measure.planting import planting, turn
+
+LOCAL = 'LOCAL_CS["field",UNIT["metre",1],AXIS["E",EAST],AXIS["N",NORTH]]'
+GROUND = GroundFrame(LOCAL, 0, 0)
+EVERYWHERE = shapely.box(-999, -999, 999, 999)
+
+
+def stand_of(xy, ground=EVERYWHERE, spacing_m=None):
+    return describe_stand(find_rows(xy, np.ones(len(xy))), GROUND, ground, spacing_m)
+
+
+def found_and_false(found, missing, step_m=0.25):
+    return (
+        np.mean(KDTree(found).query(missing)[0] < step_m / 2),
+        np.mean(KDTree(missing).query(found)[0] > step_m / 2),
+    )
+
+
+@pytest.mark.parametrize("emergence", [0.95, 0.7, 0.4])
+@pytest.mark.parametrize("degrees, aligned", [(0, True), (37, False), (90, False), (151, True)])
+def test_missing_plants_are_found_at_any_angle(emergence, degrees, aligned):
+    sown, up = planting(degrees, emergence=emergence, aligned=aligned)
+    sown = turn(sown, degrees)
+    stand, places = stand_of(sown[up])
+    found, false = found_and_false(places, sown[~up])
+    assert found >= 0.95 and false <= 0.05
+    assert len(stand.rows) == 20
+    assert stand.gaps["missing"].sum() == stand.missing_plants == len(places)
+    assert abs((stand.bearing_deg - 90 + degrees + 90) % 180 - 90) < 0.5
+    assert stand.row_spacing_m == pytest.approx(0.75, rel=0.02)
+    assert stand.spacing_m == pytest.approx(0.25, rel=0.03) and stand.spacing_inferred
+
+
+@pytest.mark.parametrize("emergence", [0.9, 0.4])
+def test_alleys_and_unimaged_ground_are_not_gaps(emergence):
+    sown, up = planting(1, sites=120, emergence=emergence)
+    hole = shapely.Point(20, 7).buffer(2)
+    there = (sown[:, 0] % 7.5 < 6.5) & ~shapely.contains_xy(hole, *sown.T)
+    _, places = stand_of(sown[there & up], EVERYWHERE.difference(hole), spacing_m=0.25)
+    found, false = found_and_false(places, sown[there & ~up])
+    assert found >= 0.93 and false <= 0.05
+
+
+def test_a_long_gap_does_not_break_its_row():
+    sown, up = planting(2, sites=200, emergence=1)
+    up[1030:1110] = False
+    stand, _ = stand_of(sown[up])
+    assert len(stand.rows) == 20
+    assert stand.gaps["missing"].max() == pytest.approx(80, abs=1)
+
+
+def test_bent_rows_are_followed():
+    sown, up = planting(3, sites=300, bend_m=2.0)
+    stand, places = stand_of(sown[up])
+    assert len(stand.rows) == 20
+    assert found_and_false(places, sown[~up])[0] >= 0.95
+
+
+def test_blocks_may_run_in_different_directions():
+    first, second = planting(4)[0], turn(planting(5, rows=12)[0], 60) + np.array([40, 0])
+    xy = np.concatenate([first, second])
+    blocks = find_rows(xy, np.ones(len(xy)))
+    assert [len(block.rows) for block in blocks] == [20, 12]
+    assert [round(block.bearing_deg) for block in blocks] == [90, 30]
+
+
+def test_small_weeds_between_rows_are_in_no_row():
+    sown, up = planting(6, emergence=0.6)
+    weeds = np.random.default_rng(0).random((1500, 2)) * [20, 15]
+    areas = np.repeat([0.02, 0.001], [up.sum(), len(weeds)])
+    (block,) = find_rows(np.concatenate([sown[up], weeds]), areas)
+    assert np.sum(block.plants < up.sum()) >= 0.99 * up.sum()
+    assert np.sum(block.plants >= up.sum()) <= 0.3 * len(weeds)
+
+
+@pytest.mark.parametrize("count", [0, 5, 15, 40, 150, 2000])
+def test_scattered_and_clumped_plants_have_no_rows(count):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        scattered = rng.random((count, 2)) * 30
+        clumped = rng.choice(rng.random((8, 2)) * 30, count) + rng.normal(0, 0.6, (count, 2))
+        assert find_rows(scattered, rng.lognormal(size=count)) == []
+        assert find_rows(clumped, np.ones(count)) == []
