@@ -11,9 +11,10 @@ import numpy as np
 
 from orthoseg.datasets import rle
 from orthoseg.datasets.files import ImageFinder, read_json
-from orthoseg.datasets.records import Label, LabelledImage, LabelSet
+from orthoseg.datasets.records import Box, Label, LabelledImage, LabelSet
 from orthoseg.datasets.shapes import (
     DEFAULT_CLASS,
+    NothingLabelled,
     StatedLabel,
     box_label,
     mask_label,
@@ -39,8 +40,13 @@ def read_coco(json_path: str | Path, images_folder: str | Path | None = None) ->
     return parse_coco(read_json(path), path, ImageFinder(folder))
 
 
-def parse_coco(document: Any, path: Path, finder: ImageFinder | None) -> LabelSet:
-    """The content of the file `path`. With no `finder`, the images have no pixels."""
+def parse_coco(
+    document: Any, path: Path, finder: ImageFinder | None, *, keep_empty: bool = False
+) -> LabelSet:
+    """The content of the file `path`. With no `finder`, the images have no pixels.
+
+    `keep_empty` is for predictions, of which one that marks nothing is still a false find.
+    """
     try:
         _check_version(document, path)
         annotations = list(document.get("annotations") or [])
@@ -61,7 +67,7 @@ def parse_coco(document: Any, path: Path, finder: ImageFinder | None) -> LabelSe
                 raise ValueError(f"its image, {key}, is not listed")
             if class_of and category not in class_of:
                 raise ValueError(f"its category, {category}, is not listed")
-            label = _label(entry, images[key].height, images[key].width)
+            label = _label(entry, images[key].height, images[key].width, keep_empty)
             # CVAT marks every brushed mask as a crowd, though each is one object.
             crowd = bool(entry.get("iscrowd")) and not from_cvat
             labels[key].append(replace(label, label=class_of.get(category, 0), crowd=crowd))
@@ -143,26 +149,20 @@ def _image(entry: Mapping[str, Any], path: Path, finder: ImageFinder | None) -> 
     return LabelledImage(name, width, height, source, (), group, complete)
 
 
-def _label(entry: Mapping[str, Any], height: int, width: int) -> StatedLabel:
-    outline, box = entry.get("segmentation"), None
+def _label(entry: Mapping[str, Any], height: int, width: int, keep_empty: bool) -> StatedLabel:
+    box = None
     if entry.get("bbox"):
         if len(entry["bbox"]) != 4 or min(map(float, entry["bbox"][2:])) < 0:
             raise ValueError("its bbox is not x, y, width and height")
         x, y, box_width, box_height = map(float, entry["bbox"])
         box = (x, y, x + box_width, y + box_height)
-    if isinstance(outline, dict):
-        if list(outline["size"]) != [height, width]:
-            raise ValueError(f"its mask is not of the image's size, {width} x {height} px")
-        label = mask_label(*rle.decode(outline))
-    elif outline and any(outline):
-        # VIA writes its one polygon with no list around it.
-        label = outline_label(outline if isinstance(outline[0], list) else [outline], height, width)
-    elif len(entry.get("keypoints") or ()) == 3 and (box is None or box[:2] == box[2:]):
-        label = box_label(entry["keypoints"][:2] * 2, height, width)
-    elif box is not None:
-        label = box_label(box, height, width)
-    else:
-        raise ValueError("it has neither an outline nor a box")
+    try:
+        label = _shape(entry, box, height, width)
+    except NothingLabelled:
+        if not keep_empty:
+            raise
+        nothing = np.zeros((1, 1), bool) if entry.get("segmentation") else None
+        label = StatedLabel((0, 0, 1, 1), mask=nothing)
     nested = entry.get("attributes")
     attributes = {
         key: value
@@ -171,6 +171,22 @@ def _label(entry: Mapping[str, Any], height: int, width: int) -> StatedLabel:
     }
     area = None if entry.get("area") is None else float(entry["area"])
     return replace(label, attributes=attributes, stated_box=box, stated_area=area)
+
+
+def _shape(entry: Mapping[str, Any], box: Box | None, height: int, width: int) -> StatedLabel:
+    outline = entry.get("segmentation")
+    if isinstance(outline, dict):
+        if list(outline["size"]) != [height, width]:
+            raise ValueError(f"its mask is not of the image's size, {width} x {height} px")
+        return mask_label(*rle.decode(outline))
+    if outline and any(outline):
+        # VIA writes its one polygon with no list around it.
+        return outline_label(outline if isinstance(outline[0], list) else [outline], height, width)
+    if len(entry.get("keypoints") or ()) == 3 and (box is None or box[:2] == box[2:]):
+        return box_label(entry["keypoints"][:2] * 2, height, width)
+    if box is not None:
+        return box_label(box, height, width)
+    raise ValueError("it has neither an outline nor a box")
 
 
 def _annotation(label: Label, height: int, width: int) -> dict[str, Any]:
@@ -189,6 +205,8 @@ def _annotation(label: Label, height: int, width: int) -> dict[str, Any]:
         entry |= {"keypoints": [x0, y0, 2], "num_keypoints": 1}
     if label.attributes:
         entry["attributes"] = dict(label.attributes)
+    if "score" in label.attributes:
+        entry["score"] = label.attributes["score"]
     return entry
 
 

@@ -37,6 +37,13 @@ def read_image_labels(images: str | Path, labels: str | Path) -> LabelSet:
     return replace(found, images=tuple(_grouped(checked(image)) for image in found.images))
 
 
+def coco_file(labels: Path) -> Path | None:
+    """The COCO file that `labels` is or holds, if any."""
+    files = files_under(labels, {".json"}) if labels.is_dir() else [labels]
+    candidates = (path for path in files if path.suffix.lower() == ".json")
+    return next((path for path in candidates if _json_format(read_json(path)) == "COCO"), None)
+
+
 def _read_file(path: Path, finder: ImageFinder) -> LabelSet:
     suffix = path.suffix.lower()
     if suffix == ".json":

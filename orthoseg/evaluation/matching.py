@@ -15,7 +15,7 @@ MASK_IOU = 0.5
 BOX_IOU = 0.4
 """What a match needs against a box."""
 
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 class Masked(Protocol):
@@ -135,7 +135,7 @@ def match_points(predicted: Sequence[Masked], points: ArrayLike) -> Matching:
 def match(overlaps: Overlaps, min_iou: float) -> Matching:
     """The pairs of IoU `min_iou` or more that give the largest total IoU."""
     iou = overlaps.iou
-    allowed = np.flatnonzero(iou >= min_iou - _ROUNDING)
+    allowed = np.flatnonzero(iou >= min_iou - ROUNDING)
     kept = allowed[assign(overlaps.predicted[allowed], overlaps.true[allowed], iou[allowed])]
     counts = len(overlaps.predicted_areas), len(overlaps.true_areas)
     return Matching(overlaps.predicted[kept], overlaps.true[kept], iou[kept], *counts)
@@ -173,7 +173,7 @@ def _settle(rivals: dict[int, dict[int, int]], worth: NDArray[np.float64]) -> li
                 total, other = gain[row] + worth[pair], holder.get(col)
                 if other is None:
                     best = max(best, (total, row, col), key=lambda end: end[0])
-                elif total - worth[rivals[other][col]] > gain.get(other, -np.inf) + _ROUNDING:
+                elif total - worth[rivals[other][col]] > gain.get(other, -np.inf) + ROUNDING:
                     gain[other], came_from[other] = total - worth[rivals[other][col]], row
                     queue.append(other)
         _, row, taken = best
@@ -224,7 +224,7 @@ def points_in_boxes(
     """Each box and point within it, and a worth near 1 that is highest at the box's centre."""
     rows, cols = _touching(boxes, np.c_[points, points])
     low, high = boxes[rows, :2], boxes[rows, 2:]
-    offset = (points[cols] - (low + high) / 2) / np.maximum(high - low, _ROUNDING)
+    offset = (points[cols] - (low + high) / 2) / np.maximum(high - low, ROUNDING)
     return rows, cols, 1 - 0.01 * np.hypot(*offset.T)
 
 

@@ -7,6 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import rasterio
 import shapely
 from affine import Affine
 from geopandas import GeoDataFrame
@@ -18,6 +20,7 @@ from orthoseg.datasets.records import Label, LabelledImage
 from orthoseg.datasets.shapes import ellipse
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.view import View
+from orthoseg.stitch.outline import to_map
 from orthoseg.store.layers import some
 
 MAX_PIXELS = 400_000_000
@@ -37,7 +40,7 @@ class GroundImage(LabelledImage):
 
 def to_pixels(shapes: Any, view: View) -> Any:
     """From the mosaic's CRS."""
-    return shapely.transform(shapes, lambda xy: np.c_[~view.transform @ tuple(xy.T)])
+    return to_map(shapes, ~view.transform)
 
 
 def footprints(shapes: Any, kinds: Any, size: float) -> Any:
@@ -60,6 +63,23 @@ def upright_box(rectangle: shapely.Geometry) -> tuple[float, float, float, float
     centre, half = corners.mean(axis=0), np.hypot(*np.diff(corners[:3], axis=0)) / 2
     x0, y0, x1, y1 = np.round([*(centre - half), *(centre + half)], 4).tolist()
     return x0, y0, x1, y1
+
+
+def pixel_labels(view: View, plants: GeoDataFrame, classes: Sequence[str]) -> list[Label]:
+    """A label for each plant, in the pixels of the whole view. Its columns become attributes."""
+    shapes = to_pixels(plants.geometry.to_numpy(), view)
+    labels = []
+    with rasterio.Env():  # Or else each outline sets up GDAL anew.
+        for shape, row in zip(
+            shapes, plants.drop(columns="geometry").to_dict("records"), strict=True
+        ):
+            label, index = (
+                _shape_label(shape, row.pop("kind"), view),
+                classes.index(row.pop("class")),
+            )
+            attributes = {name: value for name, value in row.items() if pd.isna(value) is False}
+            labels.append(replace(label, label=index, attributes=attributes))
+    return labels
 
 
 def cut_windows(
@@ -132,8 +152,8 @@ class _Cutter:
         self.used = shapely.intersects(area, centres)
         self.area = shapely.make_valid(to_pixels(area, view))
         shapely.prepare(self.area)
-        self.shapes = to_pixels(plants.geometry.to_numpy(), view)
-        self.footprints = footprints(self.shapes, plants["kind"], max(size_px, 2))
+        shapes = to_pixels(plants.geometry.to_numpy(), view)
+        self.footprints = footprints(shapes, plants["kind"], max(size_px, 2))
         self.tree = shapely.STRtree(self.footprints)
         self.centres = shapely.get_coordinates(to_pixels(centres, view))
 
@@ -171,8 +191,9 @@ class _Cutter:
         ]
         complete = _burn(burnt, window) & pixels.valid
         labels, unseen = [], []
-        for index in own:
-            label = crop_label(self._label(index), window)
+        whole = pixel_labels(self.view, self.plants.iloc[own], self.classes)
+        for index, uncut in zip(own, whole, strict=True):
+            label = crop_label(uncut, window)
             if label is None:
                 continue
             x0, y0, x1, y1 = whole_pixels(label.box)
@@ -192,18 +213,17 @@ class _Cutter:
             resolution_m=self.view.resolution_m,
         )
 
-    def _label(self, index: int) -> Label:
-        shape, plant = self.shapes[index], self.plants.iloc[index]
-        x, y = np.clip(self.centres[index], 0, [self.view.width - 1e-3, self.view.height - 1e-3])
-        label = Label((float(x), float(y), float(x), float(y)))
-        if plant["kind"] == "box":
-            label = Label(upright_box(shape))
-        elif plant["kind"] == "outline":
-            x0, y0, x1, y1 = whole_pixels(shape.bounds)
-            speck = Label((int(x), int(y), int(x) + 1, int(y) + 1), mask=np.ones((1, 1), bool))
-            label = Label.from_mask(_burn([(shape, 1)], (x0, y0, x1, y1)), y0, x0) or speck
-        attributes = plant.drop(["geometry", "class", "kind"]).dropna().to_dict()
-        return replace(label, label=self.classes.index(plant["class"]), attributes=attributes)
+
+def _shape_label(shape: shapely.Geometry, kind: str, view: View) -> Label:
+    centre = shapely.get_coordinates(shape.centroid)[0]
+    x, y = np.clip(centre, 0, [view.width - 1e-3, view.height - 1e-3]).tolist()
+    if kind == "point":
+        return Label((x, y, x, y))
+    if kind == "box":
+        return Label(upright_box(shape))
+    x0, y0, x1, y1 = whole_pixels(shape.bounds)
+    speck = Label((int(x), int(y), int(x) + 1, int(y) + 1), mask=np.ones((1, 1), bool))
+    return Label.from_mask(_burn([(shape, 1)], (x0, y0, x1, y1)), y0, x0) or speck
 
 
 def _burn(shapes: list[tuple[shapely.Geometry, int]], window: Window) -> NDArray[np.bool_]:

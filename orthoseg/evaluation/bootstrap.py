@@ -1,0 +1,53 @@
+"""95% intervals, by drawing whole images, groups or blocks of ground again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orthoseg.datasets.records import Label
+from orthoseg.evaluation.scene import Scene, centres_of
+
+DRAWS = 500
+MIN_UNITS = 5
+_BLOCKS_A_SIDE = 4
+
+
+class Units:
+    """The groups of images; or, of a few mosaics, blocks of ground.
+
+    They depend on the labels alone, so that two models are scored on the same draws.
+    """
+
+    def __init__(self, scenes: Sequence[Scene]) -> None:
+        groups = list(dict.fromkeys(scene.group for scene in scenes))
+        self._index = {group: index for index, group in enumerate(groups)}
+        self.by_ground = len(groups) < MIN_UNITS and all(s.resolution_m for s in scenes)
+        self.count = len(groups) * (_BLOCKS_A_SIDE**2 if self.by_ground else 1)
+        self.name = "groups of images" if len(groups) < len(scenes) else "images"
+        self.name = "blocks of ground" if self.by_ground else self.name
+        rng = np.random.default_rng(0)
+        self.weights = np.ones((1, self.count))
+        """(draws, units): how often each unit is drawn. The first draw is the data as they are."""
+        if self.count >= MIN_UNITS:
+            drawn = rng.multinomial(self.count, np.full(self.count, 1 / self.count), DRAWS)
+            self.weights = np.r_[self.weights, drawn]
+
+    def of_scene(self, scene: Scene) -> int:
+        return self._index[scene.group]
+
+    def of(self, scene: Scene, labels: Sequence[Label]) -> NDArray[np.intp]:
+        if not self.by_ground:
+            return np.full(len(labels), self.of_scene(scene))
+        plants = centres_of(scene.plants) if scene.plants else np.zeros((1, 2))
+        edges = np.quantile(plants, np.arange(1, _BLOCKS_A_SIDE) / _BLOCKS_A_SIDE, axis=0)
+        cols, rows = (centres_of(labels)[:, None] >= edges).sum(axis=1).T
+        return np.asarray((self.of_scene(scene) * _BLOCKS_A_SIDE + rows) * _BLOCKS_A_SIDE + cols)
+
+
+def interval(draws: NDArray[np.float64]) -> list[float] | None:
+    """Low and high. None where there are too few units, or the score is mostly undefined."""
+    defined = draws[1:][np.isfinite(draws[1:])]
+    if len(defined) < DRAWS / 2:
+        return None
+    return [float(end) for end in np.quantile(defined, [0.025, 0.975])]

@@ -1,0 +1,216 @@
+"""What a model or a file predicts, on labelled images or a labelled mosaic."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas import GeoDataFrame
+from numpy.typing import NDArray
+
+from orthoseg.datasets.coco import coco_document, parse_coco
+from orthoseg.datasets.files import read_json
+from orthoseg.datasets.formats import coco_file, read_image_labels
+from orthoseg.datasets.records import Label, LabelSet
+from orthoseg.errors import OrthosegError
+from orthoseg.mosaic.reader import open_mosaic
+from orthoseg.mosaic.tiles import Tile, TileGrid
+from orthoseg.segment.loading import load_model
+from orthoseg.segment.model import Model
+from orthoseg.segment.protocol import Instance
+from orthoseg.stitch.instances import trim
+from orthoseg.stitch.outline import outline, to_map
+from orthoseg.stitch.sighting import Plant, enclosing
+from orthoseg.stitch.stitcher import Stitcher
+from orthoseg.workflows.analysis_options import AnalysisOptions
+from orthoseg.workflows.ground_labels import GroundLabels
+from orthoseg.workflows.label_layers import read_marked_plants
+from orthoseg.workflows.label_windows import pixel_labels
+from orthoseg.workflows.read_labels import is_ground_labels
+from orthoseg.workflows.run import Progress
+from orthoseg.workflows.run_options import RunOptions
+from orthoseg.workflows.run_plan import open_plan
+from orthoseg.workflows.tile_work import TileWorker
+
+LOW_THRESHOLD = 0.05
+_SCORE_COLUMNS = ("score", "confidence", "conf")
+# Tiles this near the labelled ground are run too, so that a plant on its edge comes out whole.
+_MARGIN_PX = 256
+
+
+@dataclass(frozen=True)
+class Found:
+    """In one image, or in a mosaic's native pixels. Each has the attribute `score`."""
+
+    classes: Sequence[str]
+    predictions: Sequence[Label]
+    candidates: Sequence[Label]
+    """With those under the model's threshold."""
+    note: str = ""
+
+
+class Predictor:
+    """Runs a model once at a low threshold, and stitches its plants at both thresholds."""
+
+    def __init__(self, options: RunOptions, min_score: float | None, progress: Progress) -> None:
+        self._options, self._progress = options, progress
+        self.model: Model = load_model(options.model, options.device)
+        self.threshold = self.model.score_threshold if min_score is None else min_score
+        if self.model.score_threshold is not None:
+            low = min(LOW_THRESHOLD, self.threshold or 0)
+            self.model = load_model(options.model, options.device, score_threshold=low)
+        self._classes = [str(name) for name in self.model.segmenter.classes]
+
+    def on_images(self, labels: LabelSet) -> Iterator[Found]:
+        for done, image in enumerate(labels.images):
+            self._progress("Finding plants", done, len(labels.images))
+            tile_px, halo_px = self._options.tile_size, self._options.halo
+            if max(image.height, image.width) <= tile_px + 2 * halo_px:
+                tile_px += 2 * halo_px
+            grid, pixels = TileGrid(image.height, image.width, tile_px, halo_px), image.pixels()
+            results = ((tile, self._segment(pixels, tile)) for tile in grid)
+            if len(grid) == 1:
+                found = [_instance_label(one) for _, instances in results for one in instances]
+                yield at_threshold(Found(self._classes, found, found), self.threshold)
+            else:
+                own, low = ([*map(_plant_label, side)] for side in self._stitched(grid, results))
+                yield Found(self._classes, own, low)
+
+    def on_mosaic(self, ground: GroundLabels) -> Found:
+        # A plug-in that is already made is not made again.
+        is_plug_in = self.model.score_threshold is None
+        options = (
+            replace(self._options, model=self.model.segmenter) if is_plug_in else self._options
+        )
+        with open_plan(ground.mosaic, options, AnalysisOptions()) as plan:
+            view, native = plan.view, plan.mosaic.view()
+            area = to_map(ground.area, ~view.transform)
+            shapely.prepare(area)
+            tiles = [tile for tile in plan.tiles() if area.intersects(_surroundings(tile))]
+
+            def counted(results: Iterable[Any]) -> Iterator[tuple[Tile, Sequence[Instance]]]:
+                for done, result in enumerate(results, 1):
+                    self._progress(f"Finding plants in {ground.mosaic.name}", done, len(tiles))
+                    yield result.tile, result.instances
+
+            with closing(TileWorker(view, self.model).results(tiles)) as results:
+                stitched = self._stitched(plan.grid, counted(results))
+            sides = []
+            for plants in stitched:
+                columns = {
+                    "class": [self._classes[plant.label] for plant in plants],
+                    "score": [float(plant.score) for plant in plants],
+                    "kind": ["outline"] * len(plants),
+                }
+                shapes = to_map(outline([plant.patches for plant in plants]), view.transform)
+                sides.append(
+                    pixel_labels(native, GeoDataFrame(columns, geometry=shapes), self._classes)
+                )
+        seen = f"{view.resolution_m * 100:.3g} cm ({plan.resolution_reason})"
+        return Found(self._classes, *sides, note=f"The model saw {ground.mosaic.name} at {seen}.")
+
+    def _segment(self, pixels: NDArray[np.uint8], tile: Tile) -> list[Instance]:
+        top, left, bottom, right = tile.window
+        (found,) = self.model.segmenter.segment(pixels[None, top:bottom, left:right].copy())
+        return trim(found, np.ones(tile.window.shape, bool), len(self._classes))
+
+    def _stitched(
+        self, grid: TileGrid, results: Iterable[tuple[Tile, Sequence[Instance]]]
+    ) -> list[list[Plant]]:
+        """Apart, since a faint instance may join two plants that a survey keeps as two."""
+        floors = (-np.inf if self.threshold is None else self.threshold, -np.inf)
+        sides: dict[float, tuple[Stitcher, list[Plant]]] = {f: (Stitcher(grid), []) for f in floors}
+        for tile, instances in results:
+            for floor, (stitcher, plants) in sides.items():
+                plants += stitcher.add(tile, [one for one in instances if one.score >= floor])
+        for stitcher, plants in sides.values():
+            plants += stitcher.finish()
+        return [sides[floor][1] for floor in floors]
+
+
+def at_threshold(found: Found, min_score: float | None) -> Found:
+    if min_score is None:
+        return found
+    kept = [one for one in found.candidates if float(str(one.attributes["score"])) >= min_score]
+    return replace(found, predictions=kept)
+
+
+def read_layer_predictions(path: str | Path, ground: GroundLabels) -> Found:
+    """A layer or a survey. Plants that a survey does not count are candidates only."""
+    if not is_ground_labels(path):
+        raise OrthosegError(f"{path} is no map layer, as predictions on a mosaic must be.")
+    with open_mosaic(ground.mosaic, ground.bands, ground.crs) as mosaic:
+        plants = read_marked_plants(path, mosaic).plants
+        on_it = shapely.intersects(mosaic.extent, shapely.centroid(plants.geometry.to_numpy()))
+        if len(plants) and not on_it.any():
+            raise OrthosegError(f"No plant of {path} lies on {ground.mosaic.name}. Check its CRS.")
+        plants = plants[on_it]
+        column = next((name for name in plants if name.casefold() in _SCORE_COLUMNS), None)
+        plants = plants.assign(score=1.0 if column is None else plants[column].fillna(1.0))
+        classes = sorted(set(plants["class"]))
+        found = [_scored(one, path) for one in pixel_labels(mosaic.view(), plants, classes)]
+    return Found(classes, [one for one in found if one.attributes.get("counted", True)], found)
+
+
+def read_image_predictions(
+    path: str | Path, images: str | Path, labels_path: str | Path, labels: LabelSet
+) -> list[Found]:
+    """A list of COCO results, which uses the labels' ids, or any label format, by image name."""
+    if is_ground_labels(path):
+        raise OrthosegError(f"{path} is a map layer, but {labels_path} labels plain images.")
+    source = Path(path)
+    document = read_json(source) if source.suffix.lower() == ".json" else None
+    if isinstance(document, list):
+        if not all(isinstance(entry, dict) for entry in document):
+            raise OrthosegError(f"{path} is not a list of COCO results. Export it again.")
+        own = coco_file(Path(labels_path))
+        document = (coco_document(labels) if own is None else read_json(own)) | {
+            "annotations": document
+        }
+    if isinstance(document, dict) and "images" in document:
+        read = parse_coco(document, source, None, keep_empty=True)
+    else:
+        read = read_image_labels(images, source)
+
+    by_name = {image.name: image for image in read.images}
+    by_stem = {PureWindowsPath(image.name).stem: image for image in read.images}
+    matched = [
+        by_name.get(one.name) or by_stem.get(PureWindowsPath(one.name).stem)
+        for one in labels.images
+    ]
+    if read.images and not any(matched):
+        raise OrthosegError(f"{path} names none of the images of {labels_path}. Check both paths.")
+    found = []
+    for image, twin in zip(labels.images, matched, strict=True):
+        if twin and (twin.width, twin.height) != (image.width, image.height):
+            raise OrthosegError(f"{path} gives {image.name} another size than its labels do.")
+        some = [_scored(one, path) for one in twin.labels] if twin else []
+        found.append(Found(read.classes, some, some))
+    return found
+
+
+def _scored(label: Label, path: str | Path) -> Label:
+    stated = label.attributes.get("score", 1.0)
+    if not np.isfinite(score := float(pd.to_numeric(str(stated), errors="coerce"))):
+        raise OrthosegError(f"{path} has the score {stated!r}. Scores must be numbers.")
+    return replace(label, crowd=False, attributes={**label.attributes, "score": score})
+
+
+def _surroundings(tile: Tile) -> shapely.Polygon:
+    top, left, bottom, right = tile.core.grown(_MARGIN_PX)
+    return shapely.box(left, top, right, bottom)
+
+
+def _instance_label(one: Instance) -> Label:
+    box = one.col, one.row, one.col + one.mask.shape[1], one.row + one.mask.shape[0]
+    return Label(box, one.label, one.mask, attributes={"score": float(one.score)})
+
+
+def _plant_label(plant: Plant) -> Label:
+    box = enclosing(plant.patches)
+    mask = np.logical_or.reduce([patch.on(box) for patch in plant.patches])
+    return _instance_label(Instance(mask, box.top, box.left, plant.score, plant.label))
