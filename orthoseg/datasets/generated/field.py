@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from orthoseg.datasets.generated import paint
 from orthoseg.datasets.generated.ground import furrows, ground
 from orthoseg.datasets.generated.paint import Floats, log_uniform
-from orthoseg.datasets.generated.sprites import Sprite, drawn_species
+from orthoseg.datasets.generated.sprites import Sprite, drawn_species, weathered
 from orthoseg.datasets.records import Label, LabelledImage
 
 _MOST_PLANTS = 220
@@ -124,20 +124,35 @@ def _scatter(rng: Generator, size_px: int, plant_px: float, count: int) -> NDArr
     return positions[~np.tril(distances < 0.62 * plant_px, -1).any(1)]
 
 
+def _tone(rng: Generator, backdrop: Floats, *, dim: bool) -> Floats:
+    """A colour that shows on the ground. With `dim` it may be little more than darker ground."""
+    if dim and rng.random() < 0.4:
+        greener = np.exp(rng.uniform(0.03, 0.16) * np.array([-1, 0.5, rng.uniform(-1.5, 0.5)]))
+        hue = backdrop if backdrop.argmax() == 1 else np.full(3, backdrop.mean())
+        return (hue * greener * rng.uniform(0.42, 0.82)).astype(np.float32)
+    while True:
+        tone = paint.foliage_colour(rng)
+        if np.abs(np.log((tone + 10) / (backdrop + 10))).max() > 0.28:
+            return tone
+
+
 def _species(
     rng: Generator, materials: Materials, plant_px: float, backdrop: Floats
 ) -> list[Sprite]:
     sprites: list[Sprite] = []
-    if materials.cut_outs and rng.random() < 0.6:
+    if materials.cut_outs and rng.random() < 0.55:
         source = materials.cut_outs[rng.integers(len(materials.cut_outs))]
         picked = (source[n] for n in rng.integers(len(source), size=20))
         sprites = [sprite for sprite in picked if max(sprite.opacity.shape) > 0.8 * plant_px][:6]
     natural = bool(sprites) and rng.random() < 0.25
-    sprites = sprites or drawn_species(rng, int(np.clip(2 * plant_px, 48, 128)))
-    sprites = [sprite.resized(plant_px) for sprite in sprites]
-    tone = sprites[0].mean_colour if natural else paint.foliage_colour(rng)
-    while np.abs(np.log((tone + 10) / (backdrop + 10))).max() < 0.28:  # or nobody could see it
-        tone = paint.foliage_colour(rng)
+    drawn_px = int(np.clip(2 * plant_px, 48, 128))
+    sprites = sprites or drawn_species(rng, drawn_px, woody=rng.random() < 0.55)
+    # Only compact plants are frayed, since thin leaves would vanish.
+    compact = sprites[0].opacity.mean() > 0.5
+    fray = rng.uniform(0, 0.07 if compact else 0.012)
+    sparkle = rng.uniform(0, 0.35 if compact else 0.15)
+    sprites = [weathered(rng, sprite.resized(plant_px), fray, sparkle) for sprite in sprites]
+    tone = sprites[0].mean_colour if natural else _tone(rng, backdrop, dim=compact)
     variety = rng.uniform(0.3, 0.9)
     return [Sprite(paint.recolour(s.rgb, s.mean_colour, tone, variety), s.opacity) for s in sprites]
 
@@ -150,7 +165,7 @@ def generate_field(
 ) -> LabelledImage:
     """A square field of one crop in rows or scattered, often with weeds. All are labelled."""
     materials = materials or Materials()
-    image = ground(rng, size_px, materials.grounds, turf=rng.random() < 0.33)
+    image = ground(rng, size_px, materials.grounds, turf=rng.random() < 0.38)
     backdrop = np.array(cv2.mean(image)[:3], np.float32)
     low, high = np.log(plant_size_px)
     plant_px = float(np.exp(rng.triangular(low, 0.58 * low + 0.42 * high, high)))
@@ -179,4 +194,6 @@ def generate_field(
             scale = float(np.exp(rng.normal(0, spread)).clip(0.45, 1.45))
             sprite = sprites[rng.integers(len(sprites))]
             canvas.paste(sprite, x, y, scale, rng.uniform(0, 360), tint)
+    grain = paint.noise(rng, size_px, size_px, rng.uniform(1, 2.2))
+    canvas.image *= 1 + rng.uniform(0, 0.13) * grain[..., None]
     return canvas.result()

@@ -92,6 +92,10 @@ def ground(
         opacity = (patches + rng.uniform(0, 2)) * rng.uniform(0.4, 1.5) + 0.3
         paint.blend(image, cover, opacity.clip(0, 1))
     image *= 1 + rng.uniform(0, 0.12) * noise(rng, size_px, size_px, 70)[..., None]
+    if rng.random() < 0.5:  # clods and tussocks, lit from one side
+        relief = rough_noise(rng, size_px, size_px, log_uniform(rng, 4, 18))
+        slope = relief - np.roll(relief, 1, int(rng.integers(2)))
+        image *= np.exp(rng.uniform(0.05, 0.3) * slope)[..., None]
     if rng.random() < (0.1 if turf else 0.4):
         _litter(rng, image)
     if rng.random() < 0.25:

@@ -113,14 +113,30 @@ def crown(rng: Generator, grain: float, depth: float, size_px: int = 96) -> Spri
     """A tree or bush: a dome of clumps `grain` of its width across, darker towards the rim."""
     opacity, radius = _blob(rng, size_px, size_px, rng.uniform(0.04, 0.15))
     clumps = rough_noise(rng, size_px, size_px, max(1.5, grain * size_px))
+    clumps += rng.uniform(0, 1.5) * (clumps - np.roll(clumps, 2, 0))  # each lit from one side
     dome = 1.15 - rng.uniform(0.1, 0.55) * radius.clip(0, 1) ** 3
     return _shaded(rng, dome * np.exp(depth * clumps), opacity)
 
 
-def drawn_species(rng: Generator, size_px: int, variants: int = 3) -> list[Sprite]:
+def weathered(rng: Generator, sprite: Sprite, fray: float, sparkle: float) -> Sprite:
+    """Fray the edge by `fray` of the width, and add leaves too small to resolve.
+
+    A clean edge on a smooth plant would give a pasted one away, and real plants have neither.
+    """
+    height, width = sprite.opacity.shape
+    blur_px = max(0.3, fray * max(height, width))
+    margin = ((round(2 * blur_px),) * 2,) * 2
+    soft = cv2.GaussianBlur(np.pad(sprite.opacity, margin), (0, 0), blur_px)
+    gaps, glints = (noise(rng, len(soft), soft.shape[1], rng.uniform(1.2, 3)) for _ in range(2))
+    opacity = (0.5 + (soft - 0.5) * 1.4 + gaps * soft * (1 - soft) * min(1, blur_px)).clip(0, 1)
+    rgb = np.pad(sprite.rgb, (*margin, (0, 0)), "edge") * np.exp(sparkle * glints)[..., None]
+    return Sprite(rgb, opacity)
+
+
+def drawn_species(rng: Generator, size_px: int, *, woody: bool, variants: int = 4) -> list[Sprite]:
     """A few plants that look related."""
-    if rng.random() < 0.45:
-        grain, depth = log_uniform(rng, 0.04, 0.2), rng.uniform(0.1, 0.45)
+    if woody:
+        grain, depth = log_uniform(rng, 0.04, 0.2), rng.uniform(0.08, 0.35)
         return [crown(rng, grain, depth, size_px) for _ in range(variants)]
     habit = random_habit(rng)
     return [leafy_plant(rng, habit, size_px) for _ in range(variants)]
