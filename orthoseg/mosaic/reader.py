@@ -143,7 +143,7 @@ def open_mosaic(
             ) from error
         if not dataset.count:
             raise OrthosegError(f"{path.name} holds no single image. Export one as a GeoTIFF.")
-        _check_size(*dataset.shape, path.name)
+        _check_size(dataset.height, dataset.width, path.name)
         located, found_crs, transform = locate(dataset, crs)
         stack.callback(located.close)
         # QGIS writes statistics to an .aux.xml on merely showing a raster: that is no change.

@@ -37,7 +37,7 @@ def trim(
 
 
 def _check(instance: Instance, class_count: int) -> None:
-    if np.ndim(getattr(instance, "mask", None)) != 2:
+    if np.ndim(getattr(instance, "mask", 0)) != 2:
         problem = "something other than an orthoseg.Instance with a 2-D mask"
     elif not 0 <= instance.label < class_count:
         problem = f"label {instance.label}, but its classes have indexes 0 to {class_count - 1}"

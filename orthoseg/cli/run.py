@@ -1,0 +1,58 @@
+"""`orthoseg run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orthoseg.cli.analysis_options import analysis_options
+from orthoseg.cli.run_options import GroupedCommand, run_options
+
+
+@click.command("run", cls=GroupedCommand)
+@click.argument("mosaic", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="The survey's folder.  [default: <mosaic name>_survey]",
+)
+@click.option(
+    "--preview",
+    is_flag=True,
+    help="Only outline a dozen scattered patches, to check the settings in seconds.",
+)
+@run_options
+@analysis_options
+def command(mosaic: Path, output: Path | None, preview: bool, **options: Any) -> None:
+    """Find, count and weigh the plants in MOSAIC.
+
+    A run that was interrupted goes on from its finished tiles when given again.
+    """
+    from orthoseg.cli.progress import progress_bar
+    from orthoseg.cli.summary import print_summary
+    from orthoseg.workflows.run import run
+
+    if preview:
+        _preview(mosaic, output, options)
+        return
+    try:
+        with progress_bar() as progress:
+            result = run(mosaic, output, progress=progress, **options)
+    except KeyboardInterrupt:
+        click.echo("Stopped. Give the same command again to go on from here.", err=True)
+        raise SystemExit(130) from None
+    print_summary(result)
+
+
+def _preview(mosaic: Path, output: Path | None, options: dict[str, Any]) -> None:
+    from orthoseg.cli.progress import duration, size
+    from orthoseg.workflows.preview import preview
+
+    seen = preview(mosaic, output, **options)
+    typical = f", typically {size(seen.typical_width_m)} wide" if seen.typical_width_m else ""
+    click.echo(f"Resolution {size(seen.resolution_m)} ({seen.resolution_reason})")
+    click.echo(f"{seen.count:,} plants in {seen.patches} patch{'es' * (seen.patches > 1)}{typical}")
+    click.echo(f"Finding all plants would take about {duration(seen.estimated_s)}")
+    click.echo(f"Look at {seen.picture}. If plants are missed, split or merged, set --plant-size.")

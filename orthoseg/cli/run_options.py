@@ -1,0 +1,119 @@
+"""The click options that say how plants are found, and `--help` in groups."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Options that no group names are listed last, under "Analysis".
+_GROUPS = {
+    "Common options": (
+        "output", "plant_size", "plots", "harvest", "boundary",
+        "model", "preview", "config", "overwrite", "help",
+    ),
+    "Reading the mosaic": ("resolution", "tile_size", "halo", "bands", "crs"),
+    "Where it runs": ("device", "workers", "scheduler"),
+}  # fmt: skip
+
+
+class GroupedCommand(click.Command):
+    """A command whose `--help` puts first the few options that most people need."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {
+            p.name: record
+            for p in self.get_params(ctx)
+            if isinstance(p, click.Option) and (record := p.get_help_record(ctx))
+        }
+        groups = {
+            title: [records.pop(name) for name in names if name in records]
+            for title, names in _GROUPS.items()
+        }
+        for title, rows in (groups | {"Analysis": list(records.values())}).items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+
+# No option has a click default: one that is not given must yield to --config.
+_MODEL_OPTIONS = (
+    click.option(
+        "--plant-size",
+        metavar="SIZE",
+        help="A typical plant's width, such as 30cm or 4m. Sets the resolution to suit it.",
+    ),
+    click.option(
+        "--model",
+        metavar="MODEL",
+        help="A bundled model, a model folder, or a module:Factory plug-in.  [default: plants]",
+    ),
+    click.option(
+        "--config",
+        metavar="FILE",
+        help="Options from a TOML file, or a preset: breeding-trial, orchard, stand-count, "
+        "wild-survey. The command line wins.",
+    ),
+    click.option(
+        "--resolution",
+        metavar="SIZE",
+        help="The ground size of the pixels that the model sees: auto, native, or such as 1cm.  "
+        "[default: the model's own choice]",
+    ),
+    click.option(
+        "--tile-size", type=int, metavar="512|1024", help="In the model's pixels.  [default: 1024]"
+    ),
+    click.option(
+        "--halo",
+        type=int,
+        metavar="PX",
+        help="Context shown to the model around each tile.  [default: 64]",
+    ),
+    click.option(
+        "--bands",
+        metavar="R,G,B",
+        help="The red, green and blue bands, such as 3,2,1, where the file does not say.",
+    ),
+    click.option(
+        "--crs",
+        metavar="CRS",
+        help="The mosaic's CRS, such as EPSG:32633, where the file lacks it or is wrong.",
+    ),
+    click.option(
+        "--device", metavar="auto|cpu|cuda", help="[default: auto, a GPU where there is one]"
+    ),
+)
+_RUN_OPTIONS = (
+    click.option(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="Use N local Dask workers: one for each GPU, or for each few cores.",
+    ),
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Use a running Dask cluster, whose workers see the mosaic at the same path.",
+    ),
+    click.option(
+        "--overwrite",
+        is_flag=True,
+        default=None,
+        help="Replace a finished survey, with any edits made to it.",
+    ),
+)
+
+
+def model_options(function: Function) -> Function:
+    """The options that decide what the model sees."""
+    for option in reversed(_MODEL_OPTIONS):
+        function = option(function)
+    return function
+
+
+def run_options(function: Function) -> Function:
+    """All keywords of `orthoseg.run` but the analysis options. Each is None if not given."""
+    for option in reversed(_RUN_OPTIONS):
+        function = option(function)
+    return model_options(function)

@@ -1,0 +1,157 @@
+"""What a run will do: the pixels that the model sees, and their tiles."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from orthoseg import __version__
+from orthoseg.errors import OrthosegError
+from orthoseg.mosaic.reader import Mosaic, open_mosaic
+from orthoseg.mosaic.tiles import Tile, TileGrid
+from orthoseg.mosaic.view import View
+from orthoseg.segment.loading import load_model
+from orthoseg.segment.model import Model
+from orthoseg.stitch.outline import to_map
+from orthoseg.workflows.analysis_options import AnalysisOptions
+from orthoseg.workflows.inputs import Inputs, read_inputs
+from orthoseg.workflows.run_options import RunOptions
+
+# Beyond this, pixels are invented rather than enlarged, and the run would take for ever.
+_MAX_ENLARGEMENT = 16
+_COARSEST_USEFUL_M = 0.5
+# Tiles this near a boundary are run too, so that a plant which stands on it comes out whole.
+_BOUNDARY_MARGIN_PX = 256
+
+
+@dataclass(frozen=True)
+class Plan:
+    mosaic: Mosaic
+    model: Model
+    options: RunOptions
+    inputs: Inputs
+    view: View
+    grid: TileGrid
+    tile_indexes: list[int]
+    """The tiles to run: all, or those at the boundary and inside it."""
+    resolution_reason: str
+
+    def tiles(self) -> Iterator[Tile]:
+        return map(self.grid.tile, self.tile_indexes)
+
+    def no_ground(self) -> OrthosegError:
+        inside = "" if self.inputs.boundary is None else " inside the boundary"
+        return OrthosegError(
+            f"{self.mosaic.path.name} shows no ground{inside}: its pixels are transparent or "
+            "nodata. Check the export in QGIS."
+        )
+
+    def warnings(self) -> list[str]:
+        native_m = self.mosaic.native_resolution_m
+        if native_m <= _COARSEST_USEFUL_M:
+            return []
+        return [
+            f"The mosaic's pixels are {native_m:.3g} m wide: too coarse for most single plants."
+        ]
+
+    def settings(self) -> dict[str, Any]:
+        """What the survey records about its making."""
+        model, options = self.model, self.options
+        return {
+            "mosaic": {
+                "path": str(self.mosaic.path.absolute()),
+                "bands": None if options.bands is None else list(self.mosaic.source.bands),
+                "crs": options.crs,
+                "width_px": self.mosaic.width,
+                "height_px": self.mosaic.height,
+                "native_resolution_m": self.mosaic.native_resolution_m,
+            },
+            "model": {
+                "name": model.name,
+                "note": model.note,
+                "classes": [str(name) for name in model.segmenter.classes],
+                "score_threshold": model.score_threshold,
+                "trained_ground_wkt": model.trained_ground_wkt,
+                "backend": model.backend,
+                "fingerprint": model.fingerprint,
+            },
+            "settings": {
+                "resolution_m": self.view.resolution_m,
+                "resolution_reason": self.resolution_reason,
+                "tile_size_px": self.grid.tile_px,
+                "halo_px": self.grid.halo_px,
+                "orthoseg_version": __version__,
+            },
+            "warnings": self.warnings(),
+        }
+
+    def key(self) -> dict[str, Any]:
+        """All that a tile's instances depend on."""
+        return {
+            "files": [
+                (path.name, path.stat().st_size, path.stat().st_mtime_ns)
+                for path in self.mosaic.files
+            ],
+            "bands": self.mosaic.source.bands,
+            "pixels": self.view.to_source[:6],
+            "grid": (self.grid.height, self.grid.width, self.grid.tile_px, self.grid.halo_px),
+            "model": (self.model.fingerprint, self.model.backend),
+            "version": __version__,
+        }
+
+
+@contextmanager
+def open_plan(path: str | Path, options: RunOptions, analysis: AnalysisOptions) -> Iterator[Plan]:
+    """Open the mosaic, load the model and check every input. Nothing is written."""
+    with open_mosaic(path, options.bands, options.crs) as mosaic:
+        model = load_model(options.model, options.device)
+        inputs = read_inputs(analysis, mosaic.crs, mosaic.extent, classes=model.segmenter.classes)
+        resolution_m, reason = _resolution(mosaic, model, options, inputs.boundary)
+        view = mosaic.view(resolution_m)
+        _check_scale(mosaic, view)
+        grid = TileGrid(view.height, view.width, options.tile_size, options.halo)
+        with mosaic.row_cache(view, grid.tile_px + 2 * grid.halo_px):
+            indexes = _tiles_near(inputs.boundary, view, grid)
+            yield Plan(mosaic, model, options, inputs, view, grid, indexes, reason)
+
+
+def _resolution(
+    mosaic: Mosaic, model: Model, options: RunOptions, boundary: Any
+) -> tuple[float | None, str]:
+    if options.resolution_m:
+        return options.resolution_m, "as asked"
+    if options.plant_size_m:
+        return (
+            options.plant_size_m / model.plant_size_px,
+            f"for plants of {options.plant_size_m:g} m",
+        )
+    if options.resolution is None and model.resolution_m:
+        return model.resolution_m, "as the model was taught"
+    return None, "native"
+
+
+def _check_scale(mosaic: Mosaic, view: View) -> None:
+    native_m = mosaic.native_resolution_m
+    if view.resolution_m * _MAX_ENLARGEMENT < native_m:
+        problem = f"over {_MAX_ENLARGEMENT} times finer than the mosaic's {native_m:.3g} m"
+    elif max(view.width, view.height) < min(16, max(mosaic.width, mosaic.height)):
+        problem = f"so coarse that the whole mosaic is {view.width} x {view.height} pixels"
+    else:
+        return
+    raise OrthosegError(
+        f"The model would see pixels of {view.resolution_m:.3g} m, {problem}. "
+        "Check --plant-size or --resolution, and its unit."
+    )
+
+
+def _tiles_near(boundary: Any, view: View, grid: TileGrid) -> list[int]:
+    if boundary is None:
+        return list(range(len(grid)))
+    area = to_map(boundary, ~view.transform)
+    shapely.prepare(area)
+    top, left, bottom, right = np.array([tile.core.grown(_BOUNDARY_MARGIN_PX) for tile in grid]).T
+    return np.flatnonzero(shapely.intersects(area, shapely.box(left, top, right, bottom))).tolist()
