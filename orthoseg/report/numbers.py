@@ -54,8 +54,10 @@ def quantity(value: Any, units: Units) -> str:
     return f"{number(value / size)}\N{NO-BREAK SPACE}{name}"
 
 
-def span(low: float, high: float, units: Units) -> str:
+def span(low: Any, high: Any, units: Units) -> str:
     """An interval's two ends, in one unit and to the same decimal place."""
+    if pd.isna(low) or pd.isna(high):
+        return MISSING
     size, name = unit_for((low + high) / 2, units)
     places = decimals((low + high) / 2 / size) if math.isfinite(low + high) else 0
     return f"{fixed(low / size, places)} to {fixed(high / size, places)}\N{NO-BREAK SPACE}{name}"

@@ -24,7 +24,7 @@ def write_page(template: str, path: Path, **values: object) -> None:
         metres=lambda value: numbers.quantity(value, numbers.LENGTH),
         area=lambda value: numbers.quantity(value, numbers.AREA),
         mass=lambda value: numbers.quantity(value, numbers.MASS),
-        mass_span=lambda interval: numbers.span(interval.low, interval.high, numbers.MASS),
+        mass_span=lambda low, high: numbers.span(low, high, numbers.MASS),
     )
     page = templates.get_template(template).render(values, version=__version__)
     # A file name need not be valid Unicode.

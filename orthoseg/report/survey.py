@@ -35,7 +35,7 @@ def write_report(analysis: Analysis, mosaic: Mosaic | None, path: Path) -> None:
         analysis=analysis,
         today=date.today(),
         has_mosaic=mosaic is not None,
-        mosaic_name=_file_name(analysis.settings.get("mosaic", "")),
+        mosaic_name=_file_name(analysis.settings.get("mosaic", {}).get("path", "")),
         model_name=_file_name(analysis.settings.get("model", {}).get("name", "")),
         added=int(counted["added"].sum()),
         options=_options(analysis.settings),

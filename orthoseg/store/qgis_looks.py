@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orthoseg import palette
+from orthoseg.store.geopackage import quoted
 
 # XML cannot hold these characters, even escaped.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -22,7 +23,6 @@ class Look:
     fill: float = 0.0
     dashed: bool = False
     cased: bool = False
-    marker: str = "circle"
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,6 @@ LAYERS = {
         Look("#4dffa6", 0.5, fill=0.12, cased=True),
     ),
     "suggested_patches": ("Patches worth checking", True, Look(palette.PATCH, 0.7, dashed=True)),
-    "harvest": ("Harvested plants", False, Look("#ffffff", 2.4, marker="diamond")),
     "quadrats": ("Quadrats", False, Look(palette.QUADRAT, 0.45)),
     "plots": ("Plots", True, Look(palette.PLOT, 0.4, cased=True)),
     "gaps": ("Gaps in rows", True, Look(palette.GAP, 0.9)),
@@ -81,14 +80,17 @@ def style_for(
         return Style(shape, _point_rules(plain.look, offered), "", offered, without_form)
     if layer == "checked_areas":
         return Style(shape, [plain], without_form=True)
-    return Style(shape, [plain], label=quoted_name(label) if label else "")
+    if layer == "hotspots":
+        cold = Rule(replace(plain.look, colour=palette.COLD), "sparse")
+        return Style(shape, [Rule(plain.look, "dense", "kind = 'hot'"), cold])
+    return Style(shape, [plain], label=quoted(label) if label else "")
 
 
 def _plant_rules(columns: Collection[str], classes: Sequence[str]) -> list[Rule]:
     # A plant that was just drawn has no flag yet, and should not look rejected.
     counted = 'coalesce("counted", true)' if "counted" in columns else "true"
     rules = [
-        Rule(Look(colour, 0.26), name, f'{counted} AND "class" = {_literal(name)}')
+        Rule(Look(colour, 0.26, fill=0.08), name, f'{counted} AND "class" = {_literal(name)}')
         for name, colour in palette.class_colours(classes).items()
     ]
     if "counted" in columns:
@@ -105,11 +107,6 @@ def _point_rules(plain: Look, classes: Sequence[str]) -> list[Rule]:
         for name, colour in palette.class_colours(classes).items()
     ]
     return [*rules, Rule(plain, "other")]
-
-
-def quoted_name(name: str) -> str:
-    """A column or table name, as SQL and QGIS expressions write it."""
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _literal(text: str) -> str:

@@ -1,11 +1,11 @@
 """Default styles inside the GeoPackage, so that its layers open styled in QGIS."""
 
 import sqlite3
-from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 
-from orthoseg.store.qgis_looks import LAYERS, quoted_name, render, style_for
+from orthoseg.store.geopackage import columns, connect
+from orthoseg.store.qgis_looks import LAYERS, render, style_for
 
 STYLE_NAME = "orthoseg"
 # A legend longer than this is of no use; the rest are drawn as "other".
@@ -25,7 +25,7 @@ CREATE TABLE IF NOT EXISTS layer_styles (
 
 def add_styles(gpkg: Path) -> None:
     """Give each known layer its default style. Styles that a person saved are left as they are."""
-    with closing(sqlite3.connect(gpkg)) as database, database:
+    with connect(gpkg) as database:
         database.execute(_TABLE)
         database.execute(
             "INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id) "
@@ -40,9 +40,9 @@ def add_styles(gpkg: Path) -> None:
         for layer, geometry_column, geometry_type in layers:
             if layer not in LAYERS or layer in theirs:
                 continue
-            columns = _columns(database, layer)
-            label = _label_column(layer, columns)
-            style = style_for(layer, _shape(layer, geometry_type), columns, classes, label)
+            fields = columns(database, layer)
+            label = _label_column(layer, fields)
+            style = style_for(layer, _shape(layer, geometry_type), fields, classes, label)
             qml = render("style.qml", style=style)
             database.execute(
                 "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, "
@@ -71,16 +71,12 @@ def _remove_our_styles(database: sqlite3.Connection) -> None:
     database.executemany("DELETE FROM layer_styles WHERE rowid = ?", ours)
 
 
-def _columns(database: sqlite3.Connection, layer: str) -> list[str]:
-    return [name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", (layer,))]
-
-
 def _classes(database: sqlite3.Connection) -> list[str]:
     """The plants' classes: the most often counted first, as in the report."""
-    columns = _columns(database, "plants")
-    if "class" not in columns:
+    fields = columns(database, "plants")
+    if "class" not in fields:
         return []
-    weight = quoted_name("counted") if "counted" in columns else "1"
+    weight = "counted" if "counted" in fields else "1"
     rows = database.execute(
         f"SELECT class FROM plants WHERE class NOT NULL GROUP BY class "
         f"ORDER BY total({weight}) DESC, class LIMIT {MAX_CLASSES}"
@@ -88,9 +84,9 @@ def _classes(database: sqlite3.Connection) -> list[str]:
     return [str(name) for (name,) in rows]
 
 
-def _label_column(layer: str, columns: list[str]) -> str:
-    wanted = {"plots": "plot_id", "quadrats": "quadrat_id", "suggested_patches": "rank"}.get(layer)
-    return wanted if wanted and wanted in columns else ""
+def _label_column(layer: str, fields: list[str]) -> str:
+    wanted = {"plots": "plot_id", "suggested_patches": "rank"}.get(layer)
+    return wanted if wanted and wanted in fields else ""
 
 
 def _shape(layer: str, geometry_type: str) -> str:
@@ -99,5 +95,5 @@ def _shape(layer: str, geometry_type: str) -> str:
         return "marker"
     if "LINE" in geometry_type:
         return "line"
-    usual = {"added_points": "marker", "harvest": "marker", "rows": "line", "gaps": "line"}
+    usual = {"added_points": "marker", "rows": "line", "gaps": "line"}
     return usual.get(layer, "fill") if geometry_type == "GEOMETRY" else "fill"

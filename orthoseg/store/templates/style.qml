@@ -19,7 +19,7 @@
 <symbol name="{{ name }}" type="{{ shape }}" alpha="1" clip_to_extent="1">
   {% if shape == "marker" %}
   <layer class="SimpleMarker" enabled="1">
-    {{ options({"name": look.marker, "color": look.colour | rgba, "size": look.width_mm, "size_unit": "MM",
+    {{ options({"name": "circle", "color": look.colour | rgba, "size": look.width_mm, "size_unit": "MM",
                 "outline_color": "20,20,20,255", "outline_width": 0.3, "outline_width_unit": "MM"}) }}
   </layer>
   {% else %}

@@ -1,0 +1,109 @@
+"""`orthoseg batch`: many flights, one table and one report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orthoseg.errors import OrthosegError
+from orthoseg.report.batch import MAX_PICTURED_FLIGHTS, Surveyed, write_batch_report
+from orthoseg.store.exports import write_csv
+from orthoseg.store.publish import folder_lock
+from orthoseg.workflows import batch_results
+from orthoseg.workflows.batch_flights import Flight, find_flights
+from orthoseg.workflows.batch_ledger import LEDGER_FILE, Ledger
+from orthoseg.workflows.batch_survey import Surveyor
+from orthoseg.workflows.run import Progress
+from orthoseg.workflows.run_options import gather_options
+
+_REPORT, _SURVEYS, _PLOTS = "report.html", "surveys.csv", "plots.csv"
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """What became of each flight, by its title: `site, date`."""
+
+    folder: Path
+    done: Mapping[str, str]
+    """`surveyed`, `analysed` (again, without the network) or `unchanged`."""
+    failed: Mapping[str, str]
+    """The reason, in one line."""
+
+
+def batch(
+    source: str | Path,
+    output: str | Path,
+    *,
+    config: str | Path | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> BatchResult:
+    """Survey every mosaic of a folder or a manifest into `output`, and compare them.
+
+    `options` are those of `orthoseg.run`, for every flight whose row does not set them. A flight
+    that fails does not stop the rest, and raises nothing: look at the result's `failed`.
+    """
+    say = progress or (lambda stage, done, total: None)
+    home = Path(output)
+    gather_options(options, config)  # A mistake that concerns every flight is reported once.
+    flights, notes = find_flights(Path(source))
+    _check_home(home)
+    for note in notes:
+        say(note, 0, 0)
+    done, failed, results = {}, {}, []
+    with folder_lock(home):
+        ledger = Ledger(home)
+        ledger.save()
+        surveyor = Surveyor(ledger, {**options, "config": config}, say)
+        for number, flight in enumerate(flights):
+            folder = home / f"{flight.name}_survey"
+            pictures = home / ".pictures" / f"{flight.name}.npz"
+            say(f"[{number + 1}/{len(flights)}] {flight.title}", 0, 0)
+            try:
+                work = surveyor.update(flight, folder)
+                if work != "unchanged":
+                    pictures.unlink(missing_ok=True)
+                ledger.save()
+                is_pictured = number < MAX_PICTURED_FLIGHTS
+                result = batch_results.gather(flight, folder, pictures if is_pictured else None)
+                done[flight.title] = work
+                say(f"{result.figures['count']:,} plants ({work})", 0, 0)
+            except Exception as error:  # Whatever one flight does, the others must go on.
+                known = isinstance(error, OrthosegError | OSError)
+                failed[flight.title] = " ".join((str(error) if known else repr(error)).split())
+                result = batch_results.failed(flight, failed[flight.title])
+                say(f"Failed: {failed[flight.title]}", 0, 0)
+            results.append(result)
+        _write_results(home, flights, results, notes)
+    return BatchResult(home, done, failed)
+
+
+def _check_home(home: Path) -> None:
+    if home.exists() and not home.is_dir():
+        raise OrthosegError(f"{home} is a file. Give a folder with -o.")
+    for name in (_REPORT, _SURVEYS, _PLOTS):
+        if (home / name).exists() and not (home / LEDGER_FILE).exists():
+            raise OrthosegError(
+                f"{home} holds a {name} that the batch would replace. Give another folder with -o."
+            )
+
+
+def _write_results(
+    home: Path, flights: Sequence[Flight], results: Sequence[Surveyed], notes: Sequence[str]
+) -> None:
+    drafts = {name: home / f".{name}.draft" for name in (_REPORT, _SURVEYS)}
+    write_batch_report(home.resolve().name, results, notes, drafts[_REPORT])
+    write_csv(batch_results.survey_table(flights, results), drafts[_SURVEYS])
+    if (plots := batch_results.plot_table(results)) is not None:
+        drafts[_PLOTS] = home / f".{_PLOTS}.draft"
+        write_csv(plots, drafts[_PLOTS])
+    try:
+        for name, draft in drafts.items():
+            draft.replace(home / name)
+        if plots is None:
+            (home / _PLOTS).unlink(missing_ok=True)
+    except PermissionError as error:
+        raise OrthosegError(
+            f"A table in {home} is open in another program. Close it and give the same command "
+            "again: the surveys are finished, and will be skipped."
+        ) from error
