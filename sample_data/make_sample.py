@@ -118,7 +118,7 @@ def species(rng: Generator, habit: LeafHabit, tone: tuple[float, float, float]) 
 def grow(rng: Generator, canvas: Canvas, places: pd.DataFrame) -> pd.DataFrame:
     """Paste the plants that came up, and give their true sizes and weights."""
     rich, wet = fertile(places["x"], places["y"]), waterlogged(places["x"], places["y"])
-    plants = places[rng.random(len(places)) < 0.8 + 0.3 * rich - 0.55 * wet]
+    plants = places[rng.random(len(places)) < 0.74 + 0.45 * rich - 0.55 * wet]
     habit = LeafHabit(leaves=19, breadth=0.3, stalk=0.1, bend=0.1, ruffle=0.06, inner=0.35)
     sprites = {name: species(rng, habit, tone) for name, (_, tone) in VARIETIES.items()}
     sizes = []
@@ -204,12 +204,14 @@ def make_sample(folder: Path) -> None:
     canvas = Canvas(soil(rng), Sun(shadow=(0.09, 0.11), darkness=0.5, relief=0.12))
     scatter_weeds(rng, canvas)
     plants = grow(rng, canvas, places)
-    plants = plants[shapely.contains_xy(ground, plants["x"], plants["y"])]
+    outside_px = shapely.distance(ground, shapely.points(plants[["x", "y"]]))
+    reaching_in = int(((outside_px > 0) & (outside_px < plants["width_cm"] / 2)).sum())
+    plants = plants[outside_px == 0]
     write_mosaic(folder / "trial.tif", canvas.image, ground)
     write_layer(folder / "plots.geojson", plots)
     write_layer(folder / "quadrats.geojson", throw_quadrats(rng, ground, plants))
     harvest(rng, plants).to_csv(folder / "harvest.csv", lineterminator="\n")
-    truth = {"count": len(plants), "dry_weight_kg": round(plants["dry_weight_g"].sum() / 1000, 2)}
+    truth = {"count": len(plants), "reaching_in": reaching_in, "dry_weight_kg": round(plants["dry_weight_g"].sum() / 1000, 2)}
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")
 
 

@@ -30,10 +30,10 @@ def class_looks(analysis: Analysis) -> dict[str | None, Mark]:
     names = sorted(
         (name for name in counts if counts[name]), key=lambda name: (-counts[name], name)
     )
-    looks: dict[str | None, Mark] = {None: Mark("", palette.NOT_COUNTED, legend="not counted")}
+    looks: dict[str | None, Mark] = {}
     for name, colour in palette.class_colours(names).items():
         looks[name] = Mark("", colour, legend=name)
-    return looks
+    return looks | {None: Mark("", palette.NOT_COUNTED, legend="not counted")}
 
 
 def of_class(plants: DataFrame, name: str | None) -> NDArray[np.bool_]:
@@ -95,7 +95,7 @@ class SurveyMaps:
         top = palette.ramp_top(shown)
         colours = marks.shade(shown, 0, top, ramp)
         picture = self.sheet.grid(colours, self.analysis.maps.transform, values.shape)
-        high = number(top) + ("+" if (shown > top).any() else "")
+        high = ("≥ " if (shown > top).any() else "") + number(top)
         edge = replace(_PALE_GROUND, path=self.edge, fill="none")
         return Map(self.sheet, title, [picture, edge], (), Ramp(ramp, "0", high, unit), self.edge)
 

@@ -67,7 +67,7 @@ def plot_table(plots: DataFrame) -> Table:
     columns = [text_column("Plot", shown["plot_id"])]
     own = [
         column
-        for name in plots.columns[: list(plots.columns).index("plot_id")]
+        for name in plots.columns[: list(plots.columns).index("count")]
         if name != "geometry"
         and (column := text_column(name, shown[name])).cells != columns[0].cells
         and any(column.cells)
