@@ -13,8 +13,9 @@ from orthoseg.cli.run_options import GroupedCommand, model_options
 @model_options
 def command(mosaic: Path, **options: Any) -> None:
     """Show how MOSAIC is understood, and how long a run would take."""
-    from orthoseg.cli.progress import duration, size
+    from orthoseg.cli.progress import duration
     from orthoseg.workflows.inspect import inspect
+    from orthoseg.workflows.run_resolution import size_text
 
     seen = inspect(mosaic, **options)
     megapixels = seen.width_px * seen.height_px / 1e6
@@ -25,13 +26,13 @@ def command(mosaic: Path, **options: Any) -> None:
         ("Size", f"{seen.width_px:,} x {seen.height_px:,} px ({megapixels:,.1f} MP), {area}"),
         ("File", seen.storage),
         ("CRS", seen.crs),
-        ("Pixel on the ground", size(seen.native_resolution_m)),
+        ("Pixel on the ground", size_text(seen.native_resolution_m)),
         ("Red, green, blue", f"bands {', '.join(map(str, seen.bands))}"),
         ("Values", seen.values),
         ("Not ground", "; ".join(seen.no_data) or "nothing is marked"),
         ("Model", seen.model),
-        ("Model's resolution", f"{size(seen.resolution_m)} ({seen.resolution_reason})"),
-        ("Smallest plant", f"about {size(seen.smallest_plant_m)} wide"),
+        ("Model's resolution", f"{size_text(seen.resolution_m)} ({seen.resolution_reason})"),
+        ("Smallest plant", f"about {size_text(seen.smallest_plant_m)} wide"),
         (
             "Time",
             f"about {duration(seen.estimated_s)} for {seen.tiles:,} tile{'s' * (seen.tiles > 1)}",

@@ -17,10 +17,6 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def size(metres: float) -> str:
-    return f"{metres:.3g} m" if metres >= 1 else f"{metres * 100:.3g} cm"
-
-
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     """A `progress` for `orthoseg.run`: a bar on a terminal, and a line now and then in a log."""

@@ -47,12 +47,13 @@ def command(mosaic: Path, output: Path | None, preview: bool, **options: Any) ->
 
 
 def _preview(mosaic: Path, output: Path | None, options: dict[str, Any]) -> None:
-    from orthoseg.cli.progress import duration, size
+    from orthoseg.cli.progress import duration
     from orthoseg.workflows.preview import preview
+    from orthoseg.workflows.run_resolution import size_text
 
     seen = preview(mosaic, output, **options)
-    typical = f", typically {size(seen.typical_width_m)} wide" if seen.typical_width_m else ""
-    click.echo(f"Resolution {size(seen.resolution_m)} ({seen.resolution_reason})")
+    typical = f", typically {size_text(seen.typical_width_m)} wide" if seen.typical_width_m else ""
+    click.echo(f"Resolution {size_text(seen.resolution_m)} ({seen.resolution_reason})")
     click.echo(f"{seen.count:,} plants in {seen.patches} patch{'es' * (seen.patches > 1)}{typical}")
     click.echo(f"Finding all plants would take about {duration(seen.estimated_s)}")
     click.echo(f"Look at {seen.picture}. If plants are missed, split or merged, set --plant-size.")

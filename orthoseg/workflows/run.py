@@ -22,6 +22,7 @@ from orthoseg.workflows.derive import SurveyResult, derive
 from orthoseg.workflows.resume import Journal, cannot_save, open_journal
 from orthoseg.workflows.run_options import gather_options
 from orthoseg.workflows.run_plan import Plan, open_plan
+from orthoseg.workflows.run_resolution import size_text
 from orthoseg.workflows.tile_work import Stopwatch, TileResult, TileWorker
 
 Progress = Callable[[str, int, int], None]
@@ -51,7 +52,7 @@ def run(
     home = survey_folder(mosaic, output)
     _check_home(home, run_options.overwrite)
     with open_plan(mosaic, run_options, analysis) as plan:
-        report(f"Resolution {plan.view.resolution_m * 100:.3g} cm ({plan.resolution_reason})", 0, 0)
+        report(f"Resolution {size_text(plan.view.resolution_m)} ({plan.resolution_reason})", 0, 0)
         stopwatch = Stopwatch()
         stopwatch.add("preparing", time.perf_counter() - started)
         with folder_lock(home):

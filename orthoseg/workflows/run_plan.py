@@ -20,9 +20,8 @@ from orthoseg.stitch.outline import to_map
 from orthoseg.workflows.analysis_options import AnalysisOptions
 from orthoseg.workflows.inputs import Inputs, read_inputs
 from orthoseg.workflows.run_options import RunOptions
+from orthoseg.workflows.run_resolution import choose_view
 
-# Beyond this, pixels are invented rather than enlarged, and the run would take for ever.
-_MAX_ENLARGEMENT = 16
 _COARSEST_USEFUL_M = 0.5
 # Tiles this near a boundary are run too, so that a plant which stands on it comes out whole.
 _BOUNDARY_MARGIN_PX = 256
@@ -110,42 +109,11 @@ def open_plan(path: str | Path, options: RunOptions, analysis: AnalysisOptions) 
     with open_mosaic(path, options.bands, options.crs) as mosaic:
         model = load_model(options.model, options.device)
         inputs = read_inputs(analysis, mosaic.crs, mosaic.extent, classes=model.segmenter.classes)
-        resolution_m, reason = _resolution(mosaic, model, options, inputs.boundary)
-        view = mosaic.view(resolution_m)
-        _check_scale(mosaic, view)
+        view, reason = choose_view(mosaic, model, options, inputs.boundary)
         grid = TileGrid(view.height, view.width, options.tile_size, options.halo)
         with mosaic.row_cache(view, grid.tile_px + 2 * grid.halo_px):
             indexes = _tiles_near(inputs.boundary, view, grid)
             yield Plan(mosaic, model, options, inputs, view, grid, indexes, reason)
-
-
-def _resolution(
-    mosaic: Mosaic, model: Model, options: RunOptions, boundary: Any
-) -> tuple[float | None, str]:
-    if options.resolution_m:
-        return options.resolution_m, "as asked"
-    if options.plant_size_m:
-        return (
-            options.plant_size_m / model.plant_size_px,
-            f"for plants of {options.plant_size_m:g} m",
-        )
-    if options.resolution is None and model.resolution_m:
-        return model.resolution_m, "as the model was taught"
-    return None, "native"
-
-
-def _check_scale(mosaic: Mosaic, view: View) -> None:
-    native_m = mosaic.native_resolution_m
-    if view.resolution_m * _MAX_ENLARGEMENT < native_m:
-        problem = f"over {_MAX_ENLARGEMENT} times finer than the mosaic's {native_m:.3g} m"
-    elif max(view.width, view.height) < min(16, max(mosaic.width, mosaic.height)):
-        problem = f"so coarse that the whole mosaic is {view.width} x {view.height} pixels"
-    else:
-        return
-    raise OrthosegError(
-        f"The model would see pixels of {view.resolution_m:.3g} m, {problem}. "
-        "Check --plant-size or --resolution, and its unit."
-    )
 
 
 def _tiles_near(boundary: Any, view: View, grid: TileGrid) -> list[int]:

@@ -11,11 +11,11 @@ import pytest
 import rasterio.features
 import shapely
 from affine import Affine
-from orthoseg.store.publish import folder_lock
 from pyproj import Geod
 
 import orthoseg
 from orthoseg import Instance, OrthosegError
+from orthoseg.store.publish import folder_lock
 from orthoseg.workflows import resume
 from tests.id_fields import CENTIMETRE, UTM, Perfect, id_field, spread, to_colours, write_raster
 

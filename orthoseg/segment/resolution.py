@@ -1,0 +1,85 @@
+"""Finds the scale at which a mosaic's plants suit a model, from what it sees at several."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from orthoseg.segment.model import Model
+from orthoseg.segment.protocol import Instance
+
+PROBE_SCALES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
+"""Pixel sizes to try, in native pixels."""
+
+# Native pixels are kept for plants between these multiples of the width that suits the model.
+_TOO_SMALL = 0.45
+_TOO_LARGE = 3.5
+# Large plants must be this much more evident than small ones, which coarse pixels would lose.
+_CLEAR_LEAD = 1.5
+_FEWEST_PLANTS = 3
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What the model found in one patch, and the patch's number of valid pixels."""
+
+    instances: Sequence[Instance]
+    pixels: int
+
+
+@dataclass(frozen=True)
+class Choice:
+    scale: float
+    """The model's pixel size, in native pixels."""
+    plant_width_px: float | None
+    """In native pixels: half of the canopy is in wider plants. None where none was found."""
+
+
+@dataclass(frozen=True)
+class _Finding:
+    scale: float
+    width_px: float
+    evidence: float
+    """The share of the ground under plants, each weighted by the model's confidence in it."""
+    common_evidence: float
+    """What most patches reach: a few trees beside a field do not."""
+
+
+def choose_scale(probes: Mapping[float, Sequence[Probe]], model: Model) -> Choice:
+    """Native, unless the plants are clearly too large or too small for the model.
+
+    At too fine a scale a model outlines leaves, and at too coarse a one whole beds, but in both
+    cases with less confidence than the true plants. Scales are powers of two, so that the same
+    field in another file, or other patches of it, lead to the same choice.
+    """
+    findings = [
+        finding
+        for scale, patches in probes.items()
+        if (finding := _weigh(scale, patches, model.score_threshold or 0.0))
+    ]
+    large = [f for f in findings if f.width_px > _TOO_LARGE * model.plant_size_px]
+    small = [f for f in findings if f not in large]
+    rival = max((f.evidence for f in small), default=0.0)
+    best = max(large, key=lambda f: f.common_evidence, default=None)
+    if best and best.common_evidence > _CLEAR_LEAD * rival:
+        return Choice(2.0 ** int(math.log2(best.width_px / model.plant_size_px)), best.width_px)
+    # Coarser probes cannot see the smallest plants, so they have no say on enlarging.
+    best = max((f for f in small if f.scale <= 1), key=lambda f: f.evidence, default=None)
+    if best and best.width_px < _TOO_SMALL * model.plant_size_px:
+        return Choice(0.5, best.width_px)
+    best = max(small, key=lambda f: f.evidence, default=None)
+    return Choice(1.0, best.width_px if best else None)
+
+
+def _weigh(scale: float, patches: Sequence[Probe], threshold: float) -> _Finding | None:
+    def weight(instance: Instance) -> float:
+        return float(np.count_nonzero(instance.mask) * max(instance.score - threshold, 1e-3) ** 2)
+
+    found = sorted((max(i.mask.shape), weight(i)) for patch in patches for i in patch.instances)
+    if len(found) < _FEWEST_PLANTS:
+        return None
+    widths, weights = np.array(found).T
+    width_px = widths[np.searchsorted(np.cumsum(weights), weights.sum() / 2)] * scale
+    shares = [sum(map(weight, patch.instances)) / patch.pixels for patch in patches]
+    return _Finding(scale, float(width_px), float(np.mean(shares)), float(np.median(shares)))
