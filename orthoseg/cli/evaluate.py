@@ -69,9 +69,7 @@ def _print_scores(metrics: Mapping[str, Any]) -> None:
     def span(ends: list[float] | None) -> str:
         return f" ({ends[0]:z.3f} to {ends[1]:z.3f})" if ends else ""
 
-    click.echo(
-        f"{metrics['predicted']:,} found, {metrics['true']:,} labelled, {metrics['matched']:,} matched"
-    )
+    click.echo("{predicted:,} found, {true:,} labelled, {matched:,} matched".format_map(metrics))
     scores = {**metrics, "count_accuracy": metrics["count"]["accuracy"]}
     comparison = metrics.get("comparison", {"scores": {}})
     for name, title in _SHOWN.items():

@@ -37,7 +37,7 @@ def find_lookalikes(images: Sequence[LabelledImage], size_px: float) -> list[Flo
             rows = np.clip(y + np.arange(-1, 2), 0, features.shape[0] - 1)
             cols = np.clip(x + np.arange(-1, 2), 0, features.shape[1] - 1)
             around.append(features[np.ix_(rows, cols)].reshape(9, -1))
-    plants, ground = np.array(around), np.concatenate(background)
+    plants, ground = np.array(around, float), np.concatenate(background).astype(float)
     if len(plants) < _FOLDS or len(ground) < 2:
         return [np.zeros((0, 2)) for _ in images]
 

@@ -136,7 +136,12 @@ def _classes(
 
 
 def _image(entry: Mapping[str, Any], path: Path, finder: ImageFinder | None) -> LabelledImage:
-    name, height, width = str(entry["file_name"]), int(entry["height"]), int(entry["width"])
+    name = str(entry["file_name"])
+    source = b"" if finder is None else finder.require(name, path)
+    width, height = (int(entry.get(side) or 0) for side in ("width", "height"))
+    if not (width and height) and isinstance(source, Path):
+        # VIA states no size for an image that was never shown.
+        height, width = LabelledImage(name, 0, 0, source).pixels().shape[:2]
     if min(height, width) < 1:
         raise ValueError(f"{name} has no size")
     complete = None
@@ -144,7 +149,6 @@ def _image(entry: Mapping[str, Any], path: Path, finder: ImageFinder | None) -> 
         part, _, col = rle.decode(entry["complete"])
         complete = np.zeros((height, width), bool)
         complete[: len(part), col : col + part.shape[1]] = part
-    source = b"" if finder is None else finder.require(name, path)
     group = None if entry.get("group") is None else str(entry["group"])
     return LabelledImage(name, width, height, source, (), group, complete)
 

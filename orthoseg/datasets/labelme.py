@@ -73,7 +73,7 @@ def _label(shape: Any, height: int, width: int) -> StatedLabel:
         return box_label([points.min(axis=0), points.max(axis=0)], height, width)
     if kind == "circle":
         radius = float(np.linalg.norm(points[1] - points[0]))
-        return outline_label([ellipse(*points[0], radius, radius)], height, width)
+        return outline_label([ellipse(points[0, 0], points[0, 1], radius, radius)], height, width)
     if kind == "mask":
         mask = cv2.imdecode(np.frombuffer(b64decode(shape["mask"]) or b"?", np.uint8), 0)
         if mask is None:

@@ -37,7 +37,6 @@ class _Bundle:
     unit: int
     labels: Sequence[Label]
     predictions: Sequence[Label]
-    areas: NDArray[np.float64]
     ranks: NDArray[np.intp]
     """Each prediction's place among all, best first. Ties keep their order, as in pycocotools."""
     iou: NDArray[np.float64]
@@ -68,7 +67,7 @@ class AveragePrecision:
                 area = _label_area(label) if only is None or only(label) else -1
                 labels.append((image_id, index, label, {"area": area, "iscrowd": label.crowd}))
             for index, one in enumerate(bundle.predictions):
-                said = {"area": bundle.areas[index], "score": -int(bundle.ranks[index])}
+                said = {"area": _prediction_area(one), "score": -int(bundle.ranks[index])}
                 predictions.append((image_id, index, one, said))
         with redirect_stdout(io.StringIO()):
             sides = (_coco(side, len(self._bundles), class_count) for side in (labels, predictions))
@@ -189,7 +188,6 @@ def _bundles(
             unit=int(unit[cluster[some[0]]]),
             labels=[labels[col - len(found)] for col in cols],
             predictions=[found[row] for row in rows],
-            areas=shared.predicted_areas[rows],
             ranks=ranks[rows],
             iou=links[rows][:, cols].toarray(),
         )
@@ -202,4 +200,15 @@ def _stated_box(label: Label) -> Box:
 def _label_area(label: Label) -> float:
     if isinstance(label, StatedLabel) and label.stated_area is not None:
         return label.stated_area
+    return _own_area(label)
+
+
+def _prediction_area(label: Label) -> float:
+    """As pycocotools sizes results: by the box, where the file states one."""
+    if isinstance(label, StatedLabel) and label.stated_box:
+        return float(np.diff(np.reshape(label.stated_box, (2, 2)), axis=0).prod())
+    return _own_area(label)
+
+
+def _own_area(label: Label) -> float:
     return label.size_px**2 if label.mask is None else float(label.mask.sum())

@@ -14,18 +14,21 @@ _BLOCKS_A_SIDE = 4
 
 
 class Units:
-    """The groups of images; or, of a few mosaics, blocks of ground.
+    """The groups of images; or, where those are few, single images or blocks of a mosaic.
 
     They depend on the labels alone, so that two models are scored on the same draws.
     """
 
     def __init__(self, scenes: Sequence[Scene]) -> None:
-        groups = list(dict.fromkeys(scene.group for scene in scenes))
-        self._index = {group: index for index, group in enumerate(groups)}
-        self.by_ground = len(groups) < MIN_UNITS and all(s.resolution_m for s in scenes)
-        self.count = len(groups) * (_BLOCKS_A_SIDE**2 if self.by_ground else 1)
-        self.name = "groups of images" if len(groups) < len(scenes) else "images"
+        groups = len({scene.group for scene in scenes})
+        self._by_group = groups >= MIN_UNITS
+        self._index = {key: n for n, key in enumerate(dict.fromkeys(map(self._key, scenes)))}
+        self.by_ground = not self._by_group and all(scene.resolution_m for scene in scenes)
+        self.count = len(self._index) * (_BLOCKS_A_SIDE**2 if self.by_ground else 1)
+        self.name = "groups of images" if self.count < len(scenes) else "images"
         self.name = "blocks of ground" if self.by_ground else self.name
+        self.too_narrow = not self._by_group and groups < len(scenes)
+        """The images come in too few groups to draw, and are drawn as if they were unrelated."""
         rng = np.random.default_rng(0)
         self.weights = np.ones((1, self.count))
         """(draws, units): how often each unit is drawn. The first draw is the data as they are."""
@@ -34,7 +37,10 @@ class Units:
             self.weights = np.r_[self.weights, drawn]
 
     def of_scene(self, scene: Scene) -> int:
-        return self._index[scene.group]
+        return self._index[self._key(scene)]
+
+    def _key(self, scene: Scene) -> tuple[str, ...]:
+        return (scene.group,) if self._by_group else (scene.group, scene.name)
 
     def of(self, scene: Scene, labels: Sequence[Label]) -> NDArray[np.intp]:
         if not self.by_ground:

@@ -26,8 +26,8 @@ def confusion(scenes: Sequence[Scene], class_count: int) -> NDArray[np.int64]:
     for scene in scenes:
         found, true, pairs = classes_of(scene.pairs.found), classes_of(scene.plants), scene.matching
         np.add.at(counts, (true[pairs.true], found[pairs.predicted]), 1)
-        np.add.at(counts, (true[pairs.misses], -1), 1)
-        np.add.at(counts, (-1, found[pairs.false_finds]), 1)
+        np.add.at(counts[:, -1], true[pairs.misses], 1)
+        np.add.at(counts[-1], found[pairs.false_finds], 1)
     return counts
 
 

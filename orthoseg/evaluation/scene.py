@@ -54,7 +54,7 @@ class Scene:
 
 @dataclass(frozen=True)
 class Pairs:
-    """The predictions and plants that are near enough to be matched, and what each pair is worth."""
+    """The predictions and plants that are near enough to match, and what each pair is worth."""
 
     found: Sequence[Label]
     """The predictions, but for those that only find part of a crowd."""
@@ -139,4 +139,4 @@ def _by_kind(labels: Sequence[Label]) -> list[tuple[Indexes, list[Label]]]:
     """The outlines, the boxes and the points, with their places among `labels`."""
     kinds = np.array([2 * one.is_point + (one.mask is None) for one in labels])
     places = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
-    return [(some, [labels[index] for index in some]) for some in places]
+    return [(some, [labels[index] for index in some.tolist()]) for some in places]

@@ -110,7 +110,12 @@ def score_scenes(
         },
         "traits": {name: asdict(agreement(*pair)) for name, pair in traits.items()},
         "intervals": {name: interval(values) for name, values in draws.items()},
-        "bootstrap": {"over": units.name, "units": units.count, "draws": len(units.weights) - 1},
+        "bootstrap": {
+            "over": units.name,
+            "units": units.count,
+            "too_narrow": units.too_narrow,
+            "draws": len(units.weights) - 1,
+        },
         "images": [{"name": scene.name, **_tally(scene.matching.tally)} for scene in scenes],
     }
     return Scores(metrics, draws, traits)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 from pathlib import Path, PurePath
 
 from orthoseg.datasets.classes import class_counts, join, pool_rare, with_classes
@@ -13,6 +13,8 @@ from orthoseg.datasets.patches import MIN_AREA_PX, Plant, cut_patches, leaves_by
 from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.datasets.splits import group_of, split_by_ground, split_by_group
 from orthoseg.errors import OrthosegError
+from orthoseg.measure.units import length_m
+from orthoseg.workflows.ground_labels import GroundLabels, read_ground_labels
 from orthoseg.workflows.read_labels import Data, as_pairs, is_ground_labels, read_labels
 
 _MOSAIC_TILE_PX = 512
@@ -65,21 +67,19 @@ def dataset(
     if not overwrite and (taken := [path for path in paths if path.exists()]):
         raise OrthosegError(f"{taken[0]} exists. Give another folder with -o, or --overwrite.")
 
+    cutting = _Cutting(tile_size, patches, None if split_by == "group" else share, seed)
     notes: list[str] = []
     parts: list[Sequence[LabelSet]] = []
-    ground_share = None if split_by == "group" else share
     for images, labels in as_pairs(data):
         if is_ground_labels(labels):
-            options = labelled_area, class_column, resolution, tile_size, patches, ground_share
-            parts.append(_from_mosaic(images, labels, *options, seed, notes))
-            continue
-        found = read_labels(images, labels)
-        by_ground = split_by == "ground" or (split_by is None and _is_one_group(found))
-        if share is not None and by_ground and patches is None:
-            parts.append([_tiled(side, tile_size) for side in split_by_ground(found, share)])
+            ground = read_ground_labels(
+                images, labels, labelled_area=labelled_area, class_column=class_column
+            )
+            notes.append(ground.note)
+            parts.append(cutting.of_mosaic(ground, resolution))
         else:
             parts.append(
-                [_tiled(found, tile_size) if patches is None else _patched(found, patches, images)]
+                cutting.of_images(read_labels(images, labels), images, split_by == "ground")
             )
 
     unsplit = [part[0] for part in parts if len(part) == 1]
@@ -88,57 +88,50 @@ def dataset(
         rest = join(unsplit)
         parts.append([rest] if share is None else split_by_group(rest, share, seed=seed))
     sides = [join(side) for side in zip(*parts, strict=True)]
-    everything = join(sides)
-    if unknown := set(rename or {}) - set(everything.classes):
-        raise OrthosegError(
-            f"--rename names {min(unknown)!r}, but the classes are: {', '.join(everything.classes)}."
-        )
-    everything = pool_rare(_renamed(everything, rename or {}), min_count)
-    files, start = [], 0
-    for path, side in zip(paths, sides, strict=True):
-        images_of_side = everything.images[start : start + len(side.images)]
-        start += len(side.images)
-        files.append(_write(replace(everything, images=images_of_side), path))
+    # Classes are settled for both sides at once, so that their files number them alike.
+    everything = pool_rare(_renamed(join(sides), rename or {}), min_count)
+    images_left = iter(everything.images)
+    files = [
+        _write(replace(everything, images=tuple(islice(images_left, len(side.images)))), path)
+        for path, side in zip(paths, sides, strict=True)
+    ]
     return DatasetResult(files, notes)
 
 
-def _from_mosaic(
-    mosaic: str | Path,
-    labels: str | Path,
-    labelled_area: str | Path | None,
-    class_column: str | None,
-    resolution: str | float | None,
-    tile_px: int | None,
-    patches: str | Path | None,
-    share: float | None,
-    seed: int,
-    notes: list[str],
-) -> list[LabelSet]:
-    from orthoseg.measure.units import length_m
-    from orthoseg.workflows.ground_labels import read_ground_labels
+@dataclass(frozen=True)
+class _Cutting:
+    """Each way gives training and validation if it splits by ground, or else one set."""
 
-    if patches not in (None, "label"):
-        raise OrthosegError("On a mosaic, each label is a plant. Give --patches label.")
-    metres = None if resolution in (None, "native") else length_m(resolution, "--resolution")
-    ground = read_ground_labels(
-        mosaic, labels, labelled_area=labelled_area, class_column=class_column
-    )
-    notes.append(ground.note)
-    sides = []
-    for side in [ground] if share is None else ground.hold_out(share, seed=seed):
-        if patches is None:
-            tiles = map(_blanked, side.tiles(metres, tile_px=tile_px or _MOSAIC_TILE_PX))
-            found = LabelSet(ground.classes, tuple(tiles))
-        else:
-            found = _patched(side.cut(metres), "label", mosaic)
-        # Neighbouring tiles share plants, so a later split must keep a mosaic's tiles together.
-        grouped = (replace(image, group=Path(mosaic).name) for image in found.images)
-        sides.append(replace(found, images=tuple(grouped)))
-    return sides
+    tile_px: int | None
+    patches: str | Path | None
+    ground_share: float | None
+    seed: int
 
+    def of_images(self, found: LabelSet, images: str | Path, by_ground: bool) -> list[LabelSet]:
+        if self.patches is not None:
+            return [_patched(found, self.patches, images)]
+        if self.ground_share is not None and (by_ground or len(found.images) == 1):
+            return [
+                _tiled(side, self.tile_px) for side in split_by_ground(found, self.ground_share)
+            ]
+        return [_tiled(found, self.tile_px)]
 
-def _is_one_group(labels: LabelSet) -> bool:
-    return len({group_of(image) for image in labels.images}) < 2
+    def of_mosaic(self, ground: GroundLabels, resolution: str | float | None) -> list[LabelSet]:
+        if self.patches not in (None, "label"):
+            raise OrthosegError("On a mosaic, each label is a plant. Give --patches label.")
+        is_native = resolution is None or resolution == "native"
+        metres = None if is_native else length_m(resolution or 0, "--resolution")
+        share, sides = self.ground_share, []
+        for side in [ground] if share is None else ground.hold_out(share, seed=self.seed):
+            if self.patches is None:
+                tiles = side.tiles(metres, tile_px=self.tile_px or _MOSAIC_TILE_PX)
+                found = LabelSet(ground.classes, tuple(map(_blanked, tiles)))
+            else:
+                found = _patched(side.cut(metres), "label", ground.mosaic)
+            # Neighbouring tiles share plants, so a later split must keep a mosaic's together.
+            grouped = (replace(image, group=ground.mosaic.name) for image in found.images)
+            sides.append(replace(found, images=tuple(grouped)))
+        return sides
 
 
 def _blanked(image: LabelledImage) -> LabelledImage:
@@ -201,6 +194,11 @@ def _plant_finder(
 
 
 def _renamed(labels: LabelSet, rename: Mapping[str, str]) -> LabelSet:
+    if unknown := set(rename) - set(labels.classes):
+        classes_there = ", ".join(labels.classes)
+        raise OrthosegError(
+            f"--rename names {min(unknown)!r}, but the classes are: {classes_there}."
+        )
     classes = dict.fromkeys(rename.get(name, name) for name in labels.classes)
     return with_classes(labels, list(classes), rename)
 

@@ -95,14 +95,21 @@ def evaluate(
         return gather_options(options | {"model": spec}, config)[0]
 
     first, report = run_options(model), progress or (lambda stage, done, total: None)
-    bands = first.bands if isinstance(first.bands, str | None) else ",".join(map(str, first.bands))
-    on_ground = {"labelled_area": labelled_area, "class_column": class_column}
-    truths: list[GroundLabels | LabelSet] = [
-        read_ground_labels(*pair, **on_ground, bands=bands, crs=first.crs, everywhere=True)  # type: ignore[arg-type]
-        if is_ground_labels(pair[1])
-        else read_reference_images(*pair, need_pixels=not files)
-        for pair in pairs
-    ]
+
+    def read(images: str | Path, labels: str | Path) -> GroundLabels | LabelSet:
+        if not is_ground_labels(labels):
+            return read_reference_images(images, labels, need_pixels=not files)
+        return read_ground_labels(
+            images,
+            labels,
+            labelled_area=labelled_area,
+            class_column=class_column,
+            bands=first.bands,
+            crs=first.crs,
+            everywhere=True,
+        )
+
+    truths = [read(*pair) for pair in pairs]
     mosaics = [truth for truth in truths if isinstance(truth, GroundLabels)]
     if not mosaics and (labelled_area or first.resolution_m or first.plant_size):
         raise OrthosegError(
@@ -163,8 +170,10 @@ def _from_model(predictor: Predictor, truths: Sequence[GroundLabels | LabelSet])
     model = predictor.model
     answers = _Answers(model.name, predictor.threshold, [], model.trained_ground_wkt)
     for truth in truths:
-        is_mosaic = isinstance(truth, GroundLabels)
-        answers.found += [predictor.on_mosaic(truth)] if is_mosaic else predictor.on_images(truth)
+        if isinstance(truth, GroundLabels):
+            answers.found.append(predictor.on_mosaic(truth))
+        else:
+            answers.found.extend(predictor.on_images(truth))
     return answers
 
 
@@ -195,7 +204,7 @@ def _warnings(
         if not ground.is_drawn and hull.area < 0.4 * ground.area.area:
             warnings.append(
                 f"The labels span {hull.area / ground.area.area:.0%} of {name}, and any plant "
-                "beyond them counts as a false find. If only part is labelled, give --labelled-area."
+                "beyond them counts as a false find. If that is wrong, give --labelled-area."
             )
         if answers.trained_ground_wkt and ground.frame.crs.geodetic_crs and len(ground.used):
             trained = GeoSeries.from_wkt([answers.trained_ground_wkt], crs=4326)

@@ -1,7 +1,7 @@
 """Labels on a mosaic, with the ground on which they are complete."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -65,7 +65,7 @@ class GroundLabels:
     """Whether a person drew `area`."""
     note: str = ""
     """A sentence or two for the user: which ground was taken."""
-    bands: str | None = None
+    bands: str | Sequence[int] | None = None
     crs: str | None = None
     """Like `bands`, what the user said about the mosaic."""
 
@@ -132,7 +132,7 @@ def read_ground_labels(
     *,
     labelled_area: str | Path | None = None,
     class_column: str | None = None,
-    bands: str | None = None,
+    bands: str | Sequence[int] | None = None,
     crs: str | None = None,
     everywhere: bool = False,
 ) -> GroundLabels:

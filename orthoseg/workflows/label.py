@@ -1,6 +1,6 @@
 """`orthoseg label`: points or boxes to outlines, for a person to review."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,12 +19,11 @@ from orthoseg.workflows.ground_labels import GroundLabels, read_ground_labels
 from orthoseg.workflows.label_layers import write_layers
 from orthoseg.workflows.label_windows import GroundImage
 from orthoseg.workflows.read_labels import is_ground_labels, read_labels
+from orthoseg.workflows.run import Progress
 
 _PLANT_PX = 80
 _ROW = "orthoseg_row"
 _MARKS = ("labelled_by", "sam_score", "review")
-
-Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)

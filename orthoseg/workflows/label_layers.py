@@ -19,6 +19,7 @@ from pyogrio.errors import DataSourceError
 from orthoseg.datasets.shapes import CLASS_FIELDS, DEFAULT_CLASS
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import Mosaic
+from orthoseg.store.geopackage import write_layer
 from orthoseg.store.layers import Kind, read_layer, some, split_layer
 
 _AREA_LAYERS = ("checked_areas", "labelled_area", "labelled_areas", "labeled_area")
@@ -76,17 +77,21 @@ def read_area(spec: str | Path, mosaic: Mosaic) -> shapely.Geometry:
     return shapely.union_all(_read(spec, mosaic, kind="polygons").geometry.to_numpy())
 
 
+def without_stray_boxes(plants: GeoDataFrame) -> GeoDataFrame:
+    """A few rectangles among outlines are taken as outlines, so that masks can still be scored."""
+    kinds = plants["kind"]
+    if (kinds == "box").sum() > 0.1 * (kinds == "outline").sum():
+        return plants
+    return plants.assign(kind=kinds.replace("box", "outline"))
+
+
 def write_layers(layers: Mapping[str, GeoDataFrame], path: Path) -> None:
     """A new GeoPackage, which replaces any old one only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
         draft = Path(folder) / "draft.gpkg"
         for name, frame in layers.items():
-            # GeoPackage keeps the name fid for itself, and ignores case in the others.
-            names = frame.columns.str.casefold()
-            kept = frame.loc[:, (names != "fid") & ~names.duplicated(keep="last")]
-            # QGIS 3.22 warns about version 1.4.
-            kept.to_file(draft, layer=name, index=False, promote_to_multi=True, VERSION="1.3")
+            write_layer(draft, name, frame, "MultiPolygon")
         draft.replace(path)
 
 

@@ -28,7 +28,7 @@ from orthoseg.stitch.sighting import Plant, enclosing
 from orthoseg.stitch.stitcher import Stitcher
 from orthoseg.workflows.analysis_options import AnalysisOptions
 from orthoseg.workflows.ground_labels import GroundLabels
-from orthoseg.workflows.label_layers import read_marked_plants
+from orthoseg.workflows.label_layers import read_marked_plants, without_stray_boxes
 from orthoseg.workflows.label_windows import pixel_labels
 from orthoseg.workflows.read_labels import is_ground_labels
 from orthoseg.workflows.run import Progress
@@ -111,7 +111,9 @@ class Predictor:
                     pixel_labels(native, GeoDataFrame(columns, geometry=shapes), self._classes)
                 )
         seen = f"{view.resolution_m * 100:.3g} cm ({plan.resolution_reason})"
-        return Found(self._classes, *sides, note=f"The model saw {ground.mosaic.name} at {seen}.")
+        return Found(
+            self._classes, sides[0], sides[1], f"The model saw {ground.mosaic.name} at {seen}."
+        )
 
     def _segment(self, pixels: NDArray[np.uint8], tile: Tile) -> list[Instance]:
         top, left, bottom, right = tile.window
@@ -144,7 +146,10 @@ def read_layer_predictions(path: str | Path, ground: GroundLabels) -> Found:
     if not is_ground_labels(path):
         raise OrthosegError(f"{path} is no map layer, as predictions on a mosaic must be.")
     with open_mosaic(ground.mosaic, ground.bands, ground.crs) as mosaic:
-        plants = read_marked_plants(path, mosaic).plants
+        marked = read_marked_plants(path, mosaic)
+        plants = without_stray_boxes(marked.plants)
+        if marked.is_survey:  # A person added its points.
+            plants = plants[plants["kind"] != "point"]
         on_it = shapely.intersects(mosaic.extent, shapely.centroid(plants.geometry.to_numpy()))
         if len(plants) and not on_it.any():
             raise OrthosegError(f"No plant of {path} lies on {ground.mosaic.name}. Check its CRS.")

@@ -18,11 +18,13 @@ from orthoseg.datasets.splits import group_of
 from orthoseg.evaluation.scene import Pairs, Scene, centres_of
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.workflows.ground_labels import GroundLabels
+from orthoseg.workflows.label_layers import without_stray_boxes
 from orthoseg.workflows.label_windows import pixel_labels, to_pixels
 from orthoseg.workflows.predictions import Found
 from orthoseg.workflows.read_labels import read_labels
 
 Points = NDArray[np.float64]
+_PIXELS = Affine.identity()
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Reference:
     picture: Callable[[Window], NDArray[np.uint8] | None]
     """The window may overhang the edges."""
     ground: GroundLabels | None = None
-    transform: Affine | None = None
+    transform: Affine = _PIXELS
+    """From (col, row) to the mosaic's CRS."""
 
 
 def read_reference_images(images: str | Path, labels: str | Path, need_pixels: bool) -> LabelSet:
@@ -67,7 +70,8 @@ def mosaic_reference(ground: GroundLabels) -> Reference:
     classes = sorted(set(ground.plants["class"]))
     with open_mosaic(ground.mosaic, ground.bands, ground.crs) as mosaic:
         view = mosaic.view()
-        labels, area = pixel_labels(view, ground.plants, classes), to_pixels(ground.area, view)
+        labels = pixel_labels(view, without_stray_boxes(ground.plants), classes)
+        area = to_pixels(ground.area, view)
 
     def is_labelled(points: Points) -> NDArray[np.bool_]:
         return np.asarray(shapely.intersects_xy(area, points))
@@ -86,8 +90,8 @@ def make_scenes(
 ) -> tuple[list[Scene], list[str], bool]:
     """The scenes, the classes that they index, and whether the two sides name any class alike."""
     spelling: dict[str, str] = {}
-    for side in (*references, *found):
-        for name in side.classes:
+    for names in [one.classes for one in references] + [one.classes for one in found]:
+        for name in names:
             spelling.setdefault(name.casefold(), name)
     keys = list(spelling)
 

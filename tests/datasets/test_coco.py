@@ -116,6 +116,11 @@ def test_a_brushed_cvat_mask_is_one_plant(tmp_path):
     assert not read_coco(cvat).images[0].labels[0].crowd
 
 
+def test_an_image_with_no_stated_size_is_measured(tmp_path):
+    path = coco_file(tmp_path, images=[{"id": 5, "file_name": "a.png", "width": None}])
+    assert [(image.width, image.height) for image in read_coco(path).images] == [(40, 30)]
+
+
 def test_a_newer_format_and_a_missing_image_are_refused(tmp_path):
     with pytest.raises(OrthosegError, match="newer"):
         read_coco(coco_file(tmp_path, info={"orthoseg_format_version": 2}))

@@ -85,9 +85,8 @@ def test_ap_equals_plain_pycocotools():
     metrics = score_scenes(scenes_of(true, found), CLASSES, by_class=True).metrics
     names = "ap ap50 ap75 ap_small ap_medium ap_large - - ar ar_small ar_medium ar_large"
     for shape, kind in (("mask", "segm"), ("box", "bbox")):
-        for entry in found["annotations"] if shape == "box" else []:
-            entry["area"] = entry["bbox"][2] * entry["bbox"][3]
-        plain = COCOeval(plain_coco(true), plain_coco(found), kind)
+        labels = plain_coco(true)
+        plain = COCOeval(labels, labels.loadRes(plain_coco(found).dataset["annotations"]), kind)
         plain.evaluate(), plain.accumulate(), plain.summarize()
         assert 0.05 < plain.stats[0] < 0.6
         for name, expected in zip(names.split(), plain.stats, strict=True):
@@ -180,5 +179,18 @@ def test_intervals_hold_the_score_and_pairing_sharpens_a_comparison():
     assert compare(first, first)["f1"]["interval"] == [0, 0]
     paired = compare(first, second)["recall"]["interval"]
     assert np.ptp(paired) < np.ptp(first.metrics["intervals"]["recall"])
-    grouped = [replace(scene, group=str(n // 3)) for n, scene in enumerate(scenes)]
-    assert score_scenes(grouped, CLASSES, by_class=True).metrics["intervals"]["f1"] is None
+
+
+@pytest.mark.parametrize(
+    ("images", "groups", "units", "too_narrow"),
+    [(12, 6, 6, False), (12, 2, 12, True), (3, 3, 3, False)],
+)
+def test_whole_groups_are_drawn_where_there_are_enough(images, groups, units, too_narrow):
+    points = [Label((1, 1, 1, 1))]
+    scenes = [Scene(str(n), str(n % groups), points, [], []) for n in range(images)]
+    metrics = score_scenes(scenes, CLASSES, by_class=True).metrics
+    assert (metrics["bootstrap"]["units"], metrics["bootstrap"]["too_narrow"]) == (
+        units,
+        too_narrow,
+    )
+    assert metrics["intervals"]["recall"] == ([0, 0] if units > 3 else None)
