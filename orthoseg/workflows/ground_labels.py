@@ -20,7 +20,7 @@ from orthoseg.errors import OrthosegError
 from orthoseg.ground import GroundFrame
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
 from orthoseg.store.layers import some
-from orthoseg.workflows.around_labels import ground_around
+from orthoseg.workflows.around_labels import Extent, ground_around
 from orthoseg.workflows.label_layers import read_area, read_marked_plants
 from orthoseg.workflows.label_windows import (
     GroundImage,
@@ -63,6 +63,10 @@ class GroundLabels:
     frame: GroundFrame
     is_drawn: bool = False
     """Whether a person drew `area`."""
+    only_rims: bool = False
+    """Whether `area` is just a rim round each label, on which false finds cannot be counted."""
+    wider: "GroundLabels | None" = None
+    """Where look-alikes cost over half the ground: what holds if they are not unlabelled plants."""
     note: str = ""
     """A sentence or two for the user: which ground was taken."""
     bands: str | Sequence[int] | None = None
@@ -252,11 +256,18 @@ def _around_the_labels(ground: GroundLabels, name: str, mosaic: Mosaic) -> Groun
 
     shapes = frame.to_ground(ground.plants.geometry.to_numpy())
     plants = footprints(shapes, ground.plants["kind"], size_m)
-    area_m, extent = ground_around(plants, size_m, _imaged_m(mosaic, plants), lookalikes_in)
-    if extent != "whole":
-        area = shapely.make_valid(frame.from_ground(area_m)).intersection(mosaic.extent)
-        ground = replace(ground, area=_polygons(area))
-    return replace(ground, note=_NOTES[extent].format(name=name, area=_square_metres(ground)))
+    imaged = _imaged_m(mosaic, plants)
+
+    def taken(area_m: shapely.Geometry, extent: Extent) -> GroundLabels:
+        found = replace(ground, only_rims=extent == "rims")
+        if extent != "whole":
+            area = shapely.make_valid(frame.from_ground(area_m)).intersection(mosaic.extent)
+            found = replace(found, area=_polygons(area))
+        return replace(found, note=_NOTES[extent].format(name=name, area=_square_metres(found)))
+
+    cautious = taken(*ground_around(plants, size_m, imaged, lookalikes_in))
+    wider = taken(*ground_around(plants, size_m, imaged, lambda _: np.zeros((0, 2))))
+    return replace(cautious, wider=wider) if cautious.area.area < wider.area.area / 2 else cautious
 
 
 def _imaged_m(mosaic: Mosaic, plants_m: Any) -> shapely.Geometry:

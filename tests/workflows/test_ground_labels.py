@@ -82,7 +82,11 @@ def test_unlabelled_plants_do_not_become_background(orchard, tmp_path, pick, dra
     ground = read_ground_labels(mosaic, save_layer(tmp_path / "a.gpkg", draw(points[PICKS[pick]])))
     assert len(ground.used) == len(PICKS[pick])
     assert not shapely.intersects(ground.area, np.delete(points, PICKS[pick])).any()
+    if pick in ("scattered", "every third"):
+        assert ground.only_rims and not ground.wider.only_rims
+        assert ground.wider.area_m2 > 2 * ground.area_m2
     if "patch" in pick:
+        assert ground.wider is None and not ground.only_rims
         between_rows = (
             ground_box(140, 140, 340, 340) if pick == "patch" else ground_box(30, 30, 130, 130)
         )
