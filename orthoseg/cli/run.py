@@ -52,8 +52,8 @@ def _preview(mosaic: Path, output: Path | None, options: dict[str, Any]) -> None
     from orthoseg.workflows.run_resolution import size_text
 
     seen = preview(mosaic, output, **options)
-    typical = f", typically {size_text(seen.typical_width_m)} wide" if seen.typical_width_m else ""
+    median = f", median width {size_text(seen.median_width_m)}" if seen.median_width_m else ""
     click.echo(f"Resolution {size_text(seen.resolution_m)} ({seen.resolution_reason})")
-    click.echo(f"{seen.count:,} plants in {seen.patches} patch{'es' * (seen.patches > 1)}{typical}")
+    click.echo(f"{seen.count:,} plants in {seen.patches} patch{'es' * (seen.patches > 1)}{median}")
     click.echo(f"Finding all plants would take about {duration(seen.estimated_s)}")
     click.echo(f"Look at {seen.picture}. If plants are missed, split or merged, set --plant-size.")

@@ -68,7 +68,7 @@ _MODEL_OPTIONS = (
         "--halo",
         type=int,
         metavar="PX",
-        help="Context shown to the model around each tile.  [default: 64]",
+        help="Context shown to the model around each tile.  [default: 32; 64 for a plug-in]",
     ),
     click.option(
         "--bands",

@@ -129,6 +129,8 @@ def _outcome(client: Any, future: Any) -> tuple[list[bytes], dict[str, float]]:
         try:
             return future.result(timeout=_NO_WORKER_TIMEOUT_S)
         except TimeoutError:
+            if future.done():
+                return future.result()
             if not client.nthreads():
                 raise OrthosegError(f"The cluster has no workers. Start some, {again}") from None
         except (KilledWorker, CancelledError) as error:

@@ -22,8 +22,6 @@ from orthoseg.workflows.tile_work import TileResult, TileWorker
 _PATCHES = 12
 _PATCH_PX = 448
 _GUTTER_PX = 6
-# JPEG's usual half-size colour would wash out thin outlines.
-_FULL_COLOUR = (cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 # Neighbours get different colours, so that a merged pair stands out. None of them is a green.
 _COLOURS = ((255, 0, 255), (0, 229, 255), (255, 234, 0), (255, 255, 255), (255, 110, 0))
 
@@ -33,7 +31,7 @@ class Preview:
     picture: Path
     patches: int
     count: int
-    typical_width_m: float | None
+    median_width_m: float | None
     resolution_m: float
     resolution_reason: str
     estimated_s: float
@@ -47,23 +45,23 @@ def preview(
     config: str | Path | None = None,
     **options: Any,
 ) -> Preview:
-    """Write `preview.jpg` to the survey's folder, and nothing else. The options are `run`'s."""
+    """Write `preview.png` to the survey's folder, and nothing else. The options are `run`'s."""
     with open_plan(mosaic, *gather_options(options, config)) as plan:
         results, estimated_s = try_patches(plan, _PATCHES)
         patches = [
             _drawn(plan.view.read(*r.tile.core[:2], *r.tile.core.shape).rgb, r.instances)
             for r in results
         ]
-    picture = survey_folder(mosaic, output) / "preview.jpg"
+    picture = survey_folder(mosaic, output) / "preview.png"
     picture.parent.mkdir(parents=True, exist_ok=True)
-    picture.write_bytes(cv2.imencode(".jpg", _sheet(patches)[..., ::-1], _FULL_COLOUR)[1].tobytes())
+    picture.write_bytes(cv2.imencode(".png", _sheet(patches)[..., ::-1])[1].tobytes())
     widths_px = [max(instance.mask.shape) for result in results for instance in result.instances]
     resolution_m = plan.view.resolution_m
     return Preview(
         picture,
         patches=len(patches),
         count=len(widths_px),
-        typical_width_m=float(np.median(widths_px)) * resolution_m if widths_px else None,
+        median_width_m=float(np.median(widths_px)) * resolution_m if widths_px else None,
         resolution_m=resolution_m,
         resolution_reason=plan.resolution_reason,
         estimated_s=estimated_s,

@@ -69,8 +69,10 @@ class Journal:
                 database.execute("INSERT INTO run VALUES (?)", (text,))
         self.earlier = frozenset(index for (index,) in database.execute("SELECT tile FROM tiles"))
         """The indexes of the tiles that an earlier run finished."""
+        self.holds_work = bool(self.earlier)
 
     def save(self, result: TileResult) -> None:
+        self.holds_work |= result.ground is not None
         with self._database:
             self._database.execute(
                 "INSERT INTO tiles VALUES (?, ?)", (result.tile.index, pack(result))
@@ -91,12 +93,18 @@ def cannot_save(folder: Path, error: Exception) -> OrthosegError:
 @contextmanager
 def open_journal(path: Path, key: Mapping[str, Any]) -> Iterator[Journal]:
     """`key` holds all that a tile's instances depend on."""
+    journal = None
     try:
         with closing(sqlite3.connect(path)) as database:
-            yield Journal(database, key)
+            journal = Journal(database, key)
+            yield journal
     except sqlite3.OperationalError as error:
         raise cannot_save(path.parent, error) from error
     except (sqlite3.DatabaseError, zlib.error) as error:
         raise OrthosegError(
             f"The saved tiles in {path} are damaged ({error}). Delete that file and run again."
         ) from error
+    except OrthosegError:
+        if journal and not journal.holds_work:
+            path.unlink()
+        raise

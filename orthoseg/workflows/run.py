@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from orthoseg.stitch.outline import outline, to_map
 from orthoseg.stitch.sighting import Patch, Plant
 from orthoseg.stitch.stitcher import Stitcher
 from orthoseg.store.publish import check_unlocked, folder_lock, publish
-from orthoseg.store.survey import PlantBatch, create_survey
+from orthoseg.store.survey import SURVEY_FILE, PlantBatch, create_survey
 from orthoseg.workflows.cluster import cluster_results
 from orthoseg.workflows.derive import SurveyResult, derive
 from orthoseg.workflows.resume import Journal, cannot_save, open_journal
@@ -55,20 +55,17 @@ def run(
         report(f"Resolution {size_text(plan.view.resolution_m)} ({plan.resolution_reason})", 0, 0)
         stopwatch = Stopwatch()
         stopwatch.add("preparing", time.perf_counter() - started)
-        with folder_lock(home):
+        with folder_lock(home), _staging_folder(home / _WORK_FOLDER) as staging:
             _check_home(home, run_options.overwrite)  # Another run may have finished meanwhile.
-            work = home / _WORK_FOLDER
-            staging = work / "results"
-            shutil.rmtree(staging, ignore_errors=True)
-            staging.mkdir(parents=True)
-            with open_journal(work / "tiles.sqlite", plan.key()) as journal:
-                _find_plants(plan, journal, staging / "survey.gpkg", stopwatch, report)
+            journal_path = staging.with_name("tiles.sqlite")
+            with open_journal(journal_path, plan.key()) as journal:
+                _find_plants(plan, journal, staging / SURVEY_FILE, stopwatch, report)
             report("Measuring", 0, 1)
             summary = derive(
                 staging, plan.inputs, home=home, mosaic=plan.mosaic, timings_s=stopwatch.seconds
             )
             publish(staging, home)
-            shutil.rmtree(work, ignore_errors=True)
+            journal_path.unlink()
     return SurveyResult(home, summary)
 
 
@@ -79,13 +76,27 @@ def survey_folder(mosaic: str | Path, output: str | Path | None) -> Path:
 def _check_home(home: Path, overwrite: bool) -> None:
     if home.exists() and not home.is_dir():
         raise OrthosegError(f"{home} is a file. Give a folder with -o.")
-    if (home / "survey.gpkg").exists():
+    if (home / SURVEY_FILE).exists():
         if not overwrite:
             raise OrthosegError(
                 f"{home} holds a finished survey, perhaps with your edits. Give another folder "
                 "with -o, replace it with --overwrite, or update it with orthoseg analyze."
             )
         check_unlocked(home)
+
+
+@contextmanager
+def _staging_folder(work: Path) -> Iterator[Path]:
+    """An empty folder in `work`. Both go afterwards, unless `work` holds tiles to go on from."""
+    staging = work / "results"
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        with suppress(OSError):
+            work.rmdir()
 
 
 def _find_plants(

@@ -29,7 +29,7 @@ class RunOptions:
     resolution: str | float | None = None
     plant_size: str | float | None = None
     tile_size: int = 1024
-    halo: int = 64
+    halo: int | None = None
     bands: str | Sequence[int] | None = None
     crs: str | None = None
     device: str = "auto"
@@ -40,7 +40,9 @@ class RunOptions:
     def __post_init__(self) -> None:
         if type(self.tile_size) is not int or self.tile_size not in TILE_SIZES_PX:
             raise OrthosegError(f"--tile-size is {self.tile_size!r}. Give 512 or 1024.")
-        if type(self.halo) is not int or not 0 <= self.halo <= self.tile_size // 2:
+        if self.halo is not None and not (
+            type(self.halo) is int and 0 <= self.halo <= self.tile_size // 2
+        ):
             raise OrthosegError(
                 f"--halo is {self.halo!r}. Give 0 to {self.tile_size // 2} pixels, half a tile."
             )

@@ -22,6 +22,9 @@ from orthoseg.workflows.inputs import Inputs, read_inputs
 from orthoseg.workflows.run_options import RunOptions
 from orthoseg.workflows.run_resolution import choose_view
 
+# Our networks find the same plants with 32 px of context as with 64. Of a plug-in nothing is known.
+_HALO_PX = 32
+_PLUG_IN_HALO_PX = 64
 _COARSEST_USEFUL_M = 0.5
 # Tiles this near a boundary are run too, so that a plant which stands on it comes out whole.
 _BOUNDARY_MARGIN_PX = 256
@@ -110,7 +113,9 @@ def open_plan(path: str | Path, options: RunOptions, analysis: AnalysisOptions) 
         model = load_model(options.model, options.device)
         inputs = read_inputs(analysis, mosaic.crs, mosaic.extent, classes=model.segmenter.classes)
         view, reason = choose_view(mosaic, model, options, inputs.boundary)
-        grid = TileGrid(view.height, view.width, options.tile_size, options.halo)
+        usual_halo = _PLUG_IN_HALO_PX if model.backend == "plug-in" else _HALO_PX
+        halo = usual_halo if options.halo is None else options.halo
+        grid = TileGrid(view.height, view.width, options.tile_size, halo)
         with mosaic.row_cache(view, grid.tile_px + 2 * grid.halo_px):
             indexes = _tiles_near(inputs.boundary, view, grid)
             yield Plan(mosaic, model, options, inputs, view, grid, indexes, reason)

@@ -77,7 +77,7 @@ def test_every_plant_is_in_its_place_also_in_edge_strips(field, tmp_path, tile_s
 
 
 def test_degrees_are_not_taken_for_metres(tmp_path):
-    transform = Affine(2e-7, 0, 10, 0, -1e-7, 60) @ Affine.identity()
+    transform = Affine(2e-7, 0, 10, 0, -1e-7, 60)
     ids = IDS[:300, :300]
     path = write_raster(tmp_path / "a.tif", to_colours(ids), crs="EPSG:4326", transform=transform)
     summary = run(path, tmp_path / "out").summary
@@ -145,6 +145,7 @@ def test_a_finished_survey_survives_reruns_and_bad_input(field, tmp_path):
         with pytest.raises(OrthosegError, match=message):
             run(mosaic, tmp_path, **{"overwrite": True} | options)
         assert {path: path.read_bytes() for path in before} == before
+        assert not (tmp_path / ".unfinished").exists()
     assert run(field, tmp_path, overwrite=True, halo=32).summary["settings"]["halo_px"] == 32
 
 
