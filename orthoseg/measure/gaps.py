@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from orthoseg.ground import GroundFrame
 from orthoseg.measure.results import Floats, Stand
@@ -40,6 +42,9 @@ def describe_stand(
     """
     step_m = spacing_m or infer_spacing_m(blocks)
     shapely.prepare(sown_ground)
+    standing = KDTree(
+        np.concatenate([_on_row(block, row, row.along_m) for block in blocks for row in block.rows])
+    )
     rows, gaps, places = [], [], [np.empty((0, 2))]
     for block in blocks:
         steps = np.concatenate([np.diff(row.along_m) for row in block.rows])
@@ -50,9 +55,16 @@ def describe_stand(
             first, last = np.searchsorted(middles, middles[index] + [-reach_m, reach_m])
             flanks = block.rows[first:index], block.rows[index + 1 : last]
             sites = _empty_sites(row, flanks, step_m)
-            sites = sites[~_in_alley(sites, block.rows[first:last], step_m, stand_share)]
-            xy = ground.points_from_ground(_on_row(block, row, sites))
-            sown = shapely.intersects_xy(sown_ground, *xy.T)
+            alley = _in_alley(sites, block.rows[first:last], step_m, stand_share)
+            # A row that ends at an alley need not go on beyond it.
+            start = sites[alley & (sites < row.along_m[0])].max(initial=-np.inf)
+            end = sites[alley & (sites > row.along_m[-1])].min(initial=np.inf)
+            sites = sites[~alley & (sites > start) & (sites < end)]
+            xy_m = _on_row(block, row, sites)
+            xy = ground.points_from_ground(xy_m)
+            # Where blocks meet, a plant of another row may stand on the site.
+            is_bare = standing.query(xy_m)[0] > min(step_m, block.row_spacing_m) / 2
+            sown = is_bare & shapely.intersects_xy(sown_ground, *xy.T)
             sites = sites[sown]
             places.append(xy[sown])
             row_id = len(rows) + 1
@@ -99,21 +111,23 @@ def _empty_sites(row: Row, flanks: tuple[Sequence[Row], Sequence[Row]], step_m: 
     between = row.along_m[gap] + nth * (steps / (missing + 1))[gap]
     if not all(flanks):
         return between
-    start = max(min(other.along_m[0] for other in flank) for flank in flanks)
-    end = min(max(other.along_m[-1] for other in flank) for flank in flanks)
+    start = max(min(other.along_m[0] for other in flank) for flank in flanks) - step_m / 4
+    end = min(max(other.along_m[-1] for other in flank) for flank in flanks) + step_m / 4
     before = np.arange(row.along_m[0] - step_m, start, -step_m)[::-1]
     return np.concatenate([before, between, np.arange(row.along_m[-1] + step_m, end, step_m)])
 
 
-def _in_alley(sites: Floats, rows: Sequence[Row], step_m: float, stand_share: float) -> Floats:
+def _in_alley(
+    sites: Floats, rows: Sequence[Row], step_m: float, stand_share: float
+) -> NDArray[np.bool_]:
     """Whether each site lies in a strip that is bare across all of `rows`."""
     plants = np.sort(np.concatenate([[-np.inf, np.inf], *(row.along_m for row in rows)]))
     after = np.searchsorted(plants, sites)
-    bare_steps = (plants[after] - plants[after - 1]) / step_m
+    bare_steps = np.nan_to_num((plants[after] - plants[after - 1]) / step_m, posinf=0)
     crossing = sum((row.along_m[0] < sites) & (sites < row.along_m[-1]) for row in rows)
     chance = (1 - stand_share) ** (crossing * np.maximum(np.rint(bare_steps) - 1, 0))
     # One row alone says nothing about alleys.
-    return (chance < _ALLEY_CHANCE) & (crossing != 1)
+    return np.asarray((chance < _ALLEY_CHANCE) & (crossing != 1))
 
 
 def _gaps(

@@ -42,7 +42,7 @@ def lay_out_plots(
     # Measured square to the sides, so that a skewed plot loses the whole buffer too.
     trim_u = buffer_m[0] * np.linalg.norm(step_v, axis=1) / area_m2
     trim_v = buffer_m[1] * np.linalg.norm(step_u, axis=1) / area_m2
-    if max(trim_u.max(), trim_v.max()) >= 0.5:
+    if max(trim_u.max(), trim_v.max()) >= 0.49:
         width, height = (np.linalg.norm(step, axis=1).min() for step in (step_u, step_v))
         raise OrthosegError(
             f"The buffer leaves nothing of plots {width:.3g} m by {height:.3g} m. Make it smaller."

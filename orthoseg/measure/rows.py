@@ -14,10 +14,13 @@ from orthoseg.measure.row_direction import row_waves
 Indices = NDArray[np.intp]
 _FEWEST_PLANTS = 12
 _MOST_BLOCKS = 6
-# Neighbours that find the direction, and that place a row: first for fields, then small plots.
-_SCALES = ((200, 40), (24, 14))
+# Neighbours that find the direction, and that place a row: first for fields, then for small plots.
+# Few neighbours often line up by chance, so there most of the plants must be in the rows.
+_SCALES = ((200, 40, 0.0), (24, 14, 0.7))
 _LEAST_LOCAL_COHERENCE = 0.4
-_CHUNK = 50_000
+_CLEAR_COHERENCE = 0.7
+_SLANTS = (-0.18, -0.12, -0.06, 0.06, 0.12, 0.18)
+_CHUNK = 20_000
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ def _find_block(
     xy_m: Floats, weight: Floats, least_weight: float
 ) -> tuple[Block, NDArray[np.bool_]] | None:
     """A block, and which plants stand outside it."""
-    for for_direction, for_place in _SCALES:
+    for for_direction, for_place, least_share in _SCALES:
         for wave in row_waves(xy_m, weight, for_direction):
             spacing_m = float(1 / np.linalg.norm(wave))
             east, north = wave * spacing_m
@@ -82,14 +85,15 @@ def _find_block(
             offset, coherence = _local_phase(along, across, weight, spacing_m, for_place)
             orderly = coherence > _LEAST_LOCAL_COHERENCE
             core = np.flatnonzero(orderly & (np.abs(offset) < spacing_m / 4))
-            if len(core) < _FEWEST_PLANTS or weight[core].sum() < least_weight:
+            needed = max(least_weight, least_share * weight.sum())
+            if len(core) < _FEWEST_PLANTS or weight[core].sum() < needed:
                 continue
             label = _link(along[core], (across - offset)[core], spacing_m)
             lines = _centre_lines(core, label, along, across, weight)
             if len(lines) < 2 or (tolerance := _tolerance(lines, xy_m, across, spacing_m)) is None:
                 continue
             block = Block(axes, spacing_m, _gather(lines, along, across, tolerance))
-            if len(block.rows) > 1:
+            if _is_planted(block):
                 elsewhere = ~orderly
                 elsewhere[block.plants] = False
                 return block, elsewhere
@@ -106,7 +110,16 @@ def _local_phase(
     for start in range(0, len(points), _CHUNK):
         some = slice(start, start + _CHUNK)
         others = tree.query(points[some], k=min(neighbours + 1, len(points)))[1][:, 1:]
-        mean[some] = (weight[others] * phase[others]).sum(axis=1) / weight[others].sum(axis=1)
+        votes = weight[others] * phase[others] / weight[others].sum(axis=1, keepdims=True)
+        best = votes.sum(axis=1)
+        # Where rows bend, the neighbours agree only along a slant.
+        weak = np.flatnonzero(np.abs(best) < _CLEAR_COHERENCE)
+        ahead = (along[others[weak]] - along[some][weak, None]) / spacing_m
+        for slant in _SLANTS:
+            slanted = np.sum(votes[weak] * np.exp(-2j * np.pi * slant * ahead), axis=1)
+            better = np.abs(slanted) > np.maximum(np.abs(best[weak]), _CLEAR_COHERENCE)
+            best[weak[better]] = slanted[better]
+        mean[some] = best
     return np.angle(phase * mean.conj()) * spacing_m / (2 * np.pi), np.abs(mean)
 
 
@@ -114,7 +127,7 @@ def _link(along: Floats, centre: Floats, spacing_m: float) -> Indices:
     """Label plants by row: neighbours within short overlapping strips, then across long gaps."""
     points = np.column_stack([along, centre])
     step_m = np.median(KDTree(points).query(points, k=2)[0][:, 1])
-    strip_m = max(8 * spacing_m, 12 * step_m)
+    strip_m = max(3 * spacing_m, 6 * step_m)
     links = []
     for stagger in (0, 0.5):
         strip = np.floor(along / strip_m + stagger)
@@ -126,10 +139,16 @@ def _link(along: Floats, centre: Floats, spacing_m: float) -> Indices:
     order = np.lexsort((along, label))
     edges = np.flatnonzero(np.diff(label[order], prepend=-1, append=-1))
     starts, ends = points[order[edges[:-1]]], points[order[edges[1:] - 1]]
-    scale = np.array([6 * strip_m, spacing_m / 3])
-    distance, start = KDTree(starts / scale).query(ends / scale, k=4, distance_upper_bound=1)
-    end = np.nonzero(np.isfinite(distance))[0]
-    return _components(np.column_stack([end, start[np.isfinite(distance)]]), len(ends))[label]
+    scale = np.array([20 * strip_m, spacing_m / 3])
+    distance, start = KDTree(starts / scale).query(ends / scale, k=8, distance_upper_bound=1)
+    end, start = np.nonzero(np.isfinite(distance))[0], start[np.isfinite(distance)]
+    ahead = (starts[start, 0] > starts[end, 0]) & (starts[start, 0] > ends[end, 0] - strip_m)
+    joins = np.column_stack([end, start])[ahead]
+    # Only the shortest join of each end and of each start: on a bend, far ones are other rows.
+    joins = joins[np.argsort(starts[joins[:, 1], 0] - ends[joins[:, 0], 0])]
+    for side in (0, 1):
+        joins = joins[np.sort(np.unique(joins[:, side], return_index=True)[1])]
+    return _components(joins, len(ends))[label]
 
 
 def _components(links: Indices, count: int) -> Indices:
@@ -140,17 +159,35 @@ def _components(links: Indices, count: int) -> Indices:
 def _centre_lines(
     core: Indices, label: Indices, along: Floats, across: Floats, weight: Floats
 ) -> list[Row]:
-    """A running mean through each row that has the weight of at least two full plants."""
+    """A line through each row that weighs more than one full plant."""
     order = np.lexsort((along[core], label))
     lines = []
     for plants in np.split(core[order], np.flatnonzero(np.diff(label[order])) + 1):
-        if len(plants) >= 3 and weight[plants].sum() >= 1.5:
-            sums, weights = (
-                np.convolve(values, np.hanning(25))[12:-12]
-                for values in (across[plants] * weight[plants], weight[plants])
-            )
-            lines.append(Row(plants, along[plants], sums / weights))
+        if len(plants) >= 2 and weight[plants].sum() >= 1.2:
+            centre = _smooth(along[plants], across[plants], weight[plants])
+            lines.append(Row(plants, along[plants], centre))
     return lines
+
+
+def _smooth(along: Floats, across: Floats, weight: Floats) -> Floats:
+    """A running straight line, which unlike a running mean follows a bend to the row's ends."""
+    u, v = along - along.mean(), across - across.mean()
+    total, *sums = (
+        np.convolve(weight * term, np.hanning(31))[15:-15] for term in (1, u, v, u * u, u * v)
+    )
+    mean_u, mean_v, mean_uu, mean_uv = np.array(sums) / total
+    # The added spread holds the line near the block's direction where plants are few.
+    slope = (mean_uv - mean_u * mean_v) / (mean_uu - mean_u**2 + np.diff(u).mean() ** 2 + 1e-12)
+    return np.asarray(across.mean() + mean_v + slope * (u - mean_u))
+
+
+def _is_planted(block: Block) -> bool:
+    """A few clumps line up by chance, but not at even steps."""
+    plants, rows = len(block.plants) if block.rows else 0, len(block.rows)
+    if rows < 2 or plants < 3.5 * rows:
+        return False
+    steps = np.concatenate([np.diff(row.along_m) for row in block.rows])
+    return plants >= 40 or bool(steps.std() < 0.6 * steps.mean())
 
 
 def _tolerance(lines: list[Row], xy_m: Floats, across: Floats, spacing_m: float) -> float | None:
@@ -178,7 +215,7 @@ def _gather(lines: list[Row], along: Floats, across: Floats, tolerance_m: float)
         overhang = 2.5 * np.diff(line.along_m).mean()
         beyond = np.maximum(line.along_m[0] - along[near], along[near] - line.along_m[-1])
         on = free[near] & (np.abs(across[near] - centre) <= tolerance_m) & (beyond <= overhang)
-        if on.sum() >= 3:
+        if on.sum() >= 2:
             free[near[on]] = False
             rows.append(Row(near[on], along[near[on]], centre[on]))
     return tuple(sorted(rows, key=lambda row: row.across_m.mean()))

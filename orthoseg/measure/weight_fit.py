@@ -65,12 +65,11 @@ def fit_curve(curve: Curve, size_cm2: Floats, weight_g: Floats) -> Fit:
     textbook one holds when scatter grows with size.
     """
     samples = len(size_cm2)
-    folds = min(samples, _MOST_FOLDS)
+    folds = min(samples, _MOST_FOLDS, max(10, 1_000_000 // samples))
     fold = np.arange(samples) % folds
-    level, slope, correction = _least_squares(curve, size_cm2, weight_g)
-    refits = np.array(
-        [_least_squares(curve, size_cm2[fold != k], weight_g[fold != k])[:2] for k in range(folds)]
-    )
+    # The last row leaves no plant out.
+    results = _least_squares(curve, size_cm2, weight_g, fold != np.arange(folds + 1)[:, None])
+    refits, (level, slope, correction) = results[:-1, :2], results[-1].tolist()
     covariance = np.cov(refits.T, bias=True) * (folds - 1)
     residuals = weight_g - _evaluate(curve, level, slope, size_cm2)
     held_out = weight_g - np.maximum(_evaluate(curve, *refits[fold].T, size_cm2), 0)
@@ -98,14 +97,18 @@ def _line(x: Floats, y: Floats) -> tuple[float, float]:
     return float(y.mean() - slope * x.mean()), slope
 
 
-def _least_squares(curve: Curve, size: Floats, weight: Floats) -> tuple[float, float, float]:
-    """The intercept (for a power law, log a), the slope and the bias correction."""
-    if curve == "linear":
-        return *_line(size, weight), 1.0
-    level, slope = _line(np.log(size), np.log(weight))
-    # Back-transformed, the fit gives medians. This ratio makes the harvest's total come out right.
-    correction = float(weight.sum() / _evaluate(curve, level, slope, size).sum())
-    return level + float(np.log(correction)), slope, correction
+def _least_squares(curve: Curve, size: Floats, weight: Floats, used: NDArray[np.bool_]) -> Floats:
+    """For each row of `used`: the intercept (for a power law, log a), slope and bias correction."""
+    x, y = (size, weight) if curve == "linear" else (np.log(size), np.log(weight))
+    share = used / used.sum(axis=1, keepdims=True)
+    centred = x - (share @ x)[:, None]
+    slope = (share * centred) @ y / np.sum(share * centred**2, axis=1)
+    level, correction = share @ y - slope * (share @ x), np.ones(len(used))
+    if curve == "power":
+        # Back-transformed, the fit gives medians. This ratio makes the harvest's total right.
+        medians = _evaluate(curve, level[:, None], slope[:, None], size)
+        correction = share @ weight / np.sum(share * medians, axis=1)
+    return np.column_stack([level + np.log(correction), slope, correction])
 
 
 def _evaluate(curve: Curve, level: float | Floats, slope: float | Floats, size: Floats) -> Floats:

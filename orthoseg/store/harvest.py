@@ -57,7 +57,8 @@ def read_harvest(spec: str | Path, crs: Any, weight_column: str | None) -> Table
     """A CSV or XLSX table, or a layer of points, whose positions become columns `x` and `y`."""
     path, _ = split_layer(spec)
     if path.suffix.lower() not in _LAYER_SUFFIXES:
-        wanted = [header_key(weight_column)] if weight_column else _QUANTITIES["weight"][0]
+        named = _split_option(weight_column, GRAMS)[0]
+        wanted = [header_key(named)] if named else _QUANTITIES["weight"][0]
         return read_table(path, lambda key: key in wanted or _split_unit(key, GRAMS)[0] in wanted)
     features = read_layer(spec, crs, kind="points", prefer="harvest").features
     x, y = shapely.get_coordinates(shapely.centroid(features.geometry.to_numpy())).T
@@ -137,13 +138,17 @@ def _split_unit(key: str, units: Mapping[str, float]) -> tuple[str, str | None]:
     return (stem.removesuffix("_in"), unit) if unit in units else (key, None)
 
 
+def _split_option(named: str | None, units: Mapping[str, float]) -> tuple[str | None, str | None]:
+    """`DW:g` as a column and the unit that its header lacks."""
+    column, _, unit = (named or "").rpartition(":")
+    return (column, header_key(unit)) if column and header_key(unit) in units else (named, None)
+
+
 def _quantity(table: Table, quantity: str, named: str | None) -> Floats | None:
-    """A column in g, cm2 or cm. `named` may add the unit that its header lacks, as `DW:g`."""
+    """A column in g, cm2 or cm."""
     stems, units, factor = _QUANTITIES[quantity]
     parsed = {column: _split_unit(header_key(column), units) for column in table.cells}
-    unit = None
-    if named and (given := named.rpartition(":"))[0] and header_key(given[2]) in units:
-        named, unit = given[0], header_key(given[2])
+    named, unit = _split_option(named, units)
     if named:
         column = table.require(named, remedy=f"Check --{quantity}-column.")
     else:

@@ -177,7 +177,8 @@ def _terrain(
     survey: Survey, plants: pd.DataFrame, options: AnalysisOptions, ground: GroundFrame
 ) -> None:
     if not options.dsm:
-        plants.drop(columns=TERRAIN_COLUMNS, errors="ignore", inplace=True)
+        for name in plants.columns.intersection(TERRAIN_COLUMNS):
+            del plants[name]
         return
     paths = [path for path in (options.dsm, options.dtm) if path]
     if lost := [str(path) for path in paths if not Path(path).is_file()]:

@@ -2,6 +2,10 @@
 
 import numpy as np
 
+from orthoseg.ground import GroundFrame
+
+GROUND = GroundFrame('LOCAL_CS["field",UNIT["metre",1],AXIS["E",EAST],AXIS["N",NORTH]]', 0, 0)
+
 
 def turn(xy, degrees):
     angle = np.radians(degrees)

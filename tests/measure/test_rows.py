@@ -3,13 +3,10 @@ import pytest
 import shapely
 from scipy.spatial import KDTree
 
-from orthoseg.ground import GroundFrame
 from orthoseg.measure.gaps import describe_stand
 from orthoseg.measure.rows import find_rows
-from tests.measure.planting import planting, turn
+from tests.measure.planting import GROUND, planting, turn
 
-LOCAL = 'LOCAL_CS["field",UNIT["metre",1],AXIS["E",EAST],AXIS["N",NORTH]]'
-GROUND = GroundFrame(LOCAL, 0, 0)
 EVERYWHERE = shapely.box(-999, -999, 999, 999)
 
 
@@ -60,8 +57,8 @@ def test_a_long_gap_does_not_break_its_row():
 def test_bent_rows_are_followed():
     sown, up = planting(3, sites=300, bend_m=2.0)
     stand, places = stand_of(sown[up])
-    assert len(stand.rows) == 20
-    assert found_and_false(places, sown[~up])[0] >= 0.95
+    found, false = found_and_false(places, sown[~up])
+    assert len(stand.rows) == 20 and found >= 0.95 and false <= 0.05
 
 
 def test_blocks_may_run_in_different_directions():

@@ -1,0 +1,77 @@
+"""A small generated survey, made without a network, for the tests of what derives from it."""
+
+import numpy as np
+import rasterio
+import shapely
+from affine import Affine
+from geopandas import GeoDataFrame
+from rasterio.features import geometry_mask
+
+from orthoseg.mosaic.reader import open_mosaic
+from orthoseg.store.publish import publish
+from orthoseg.store.survey import PlantBatch, create_survey
+from orthoseg.workflows.analysis_options import AnalysisOptions
+from orthoseg.workflows.derive import derive
+from orthoseg.workflows.inputs import read_inputs
+
+CRS = 32633
+ORIGIN = np.array([500_000.0, 5_000_000.0])
+TRANSFORM = Affine(0.02, 0, ORIGIN[0], 0, -0.02, ORIGIN[1] + 6)
+SHAPE = (300, 400)
+MISSING = (19, 20, 52, 75)
+CROP, WEEDS = 6 * 16 - len(MISSING), 10
+
+
+def box(left, bottom, right, top):
+    """In metres from the south-west corner of the field, which is 8 m by 6 m."""
+    return shapely.box(*(ORIGIN + np.array([left, bottom])), *(ORIGIN + np.array([right, top])))
+
+
+def point(x, y):
+    return shapely.Point(ORIGIN + np.array([x, y]))
+
+
+def plants():
+    """Six rows of 16 sites, 50 cm apart, and small weeds between the rows."""
+    crop = [
+        point(0.25 + site % 16 / 2, 0.5 + site // 16).buffer(0.1 + site % 5 / 100)
+        for site in range(96)
+        if site not in MISSING
+    ]
+    weeds = [point(0.4 + 0.77 * n, 0.95 + n % 5).buffer(0.03) for n in range(WEEDS)]
+    scores = [0.9] * CROP + [0.45] * WEEDS
+    return PlantBatch(np.array(crop + weeds), ["crop"] * CROP + ["weed"] * WEEDS, scores)
+
+
+def write_raster(path, bands, **profile):
+    size = {"count": len(bands), "height": SHAPE[0], "width": SHAPE[1], "dtype": bands.dtype}
+    with rasterio.open(
+        path, "w", **{"crs": CRS, "transform": TRANSFORM, **size, **profile}
+    ) as file:
+        file.write(bands)
+    return path
+
+
+def write_features(path, shapes, crs=CRS, layer=None, **columns):
+    GeoDataFrame(columns, geometry=list(shapes), crs=CRS).to_crs(crs).to_file(path, layer=layer)
+    return path
+
+
+def make_survey(folder, batch=None, model=(), **options):
+    """Write `folder/mosaic.tif` and the survey `folder/survey`, as a run would."""
+    batch, home, staging = batch or plants(), folder / "survey", folder / "staging"
+    leaves = geometry_mask(plants().outlines, SHAPE, TRANSFORM, invert=True)
+    rgb = np.where(
+        leaves, np.reshape([50, 140, 40], (3, 1, 1)), np.reshape([140, 110, 90], (3, 1, 1))
+    )
+    path = write_raster(folder / "mosaic.tif", rgb.astype(np.uint8))
+    model = {"name": "drawn", "classes": ["crop", "weed"], "score_threshold": 0.4, **dict(model)}
+    settings = {"mosaic": {"path": str(path)}, "model": model, "settings": {"resolution_m": 0.02}}
+    staging.mkdir()
+    with open_mosaic(path) as mosaic:
+        chosen = AnalysisOptions(**options)
+        inputs = read_inputs(chosen, mosaic.crs, mosaic.extent, classes=model["classes"])
+        create_survey(staging / "survey.gpkg", mosaic.crs, [batch], mosaic.extent, settings)
+        summary = derive(staging, inputs, home=home, mosaic=mosaic)
+    publish(staging, home)
+    return home, summary
