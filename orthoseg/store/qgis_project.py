@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
@@ -18,7 +18,7 @@ from orthoseg.store.qgis_styles import default_styles, signature
 
 _MAPS = {
     "yield.tif": ("Dry weight (g per m²)", palette.YIELD),
-    "cover.tif": ("Canopy cover", palette.COVER),
+    "cover.tif": ("Canopy cover (%)", palette.COVER),
     "density.tif": ("Plants per m²", palette.DENSITY),
 }
 
@@ -105,8 +105,9 @@ def _with_styles(text: str, layers: Sequence[_Layer]) -> str:
     """A project does not use the GeoPackage's default styles, so it gets a copy of each."""
     project = ElementTree.fromstring(text)
     for element, layer in zip(project.iter("maplayer"), layers, strict=True):
-        if layer.qml:
-            style = ElementTree.fromstring(layer.qml)
+        # Where a person's style is unreadable, QGIS gives the layer a plain one.
+        with suppress(ElementTree.ParseError):
+            style = ElementTree.fromstring(layer.qml or "<qgis/>")
             element.attrib = {**style.attrib, **element.attrib}
             element.extend(style)
     ElementTree.indent(project)

@@ -22,10 +22,19 @@ CREATE TABLE IF NOT EXISTS layer_styles (
 )
 """
 
+# "Zoom to layer" then works on an empty layer, and GDAL does not search it and complain.
+_EXTENTS = """
+UPDATE gpkg_contents SET (min_x, min_y, max_x, max_y) =
+    (SELECT min_x, min_y, max_x, max_y FROM gpkg_contents WHERE table_name = 'footprint')
+WHERE min_x IS NULL AND srs_id = (SELECT srs_id FROM gpkg_contents WHERE table_name = 'footprint')
+    AND data_type = 'features'
+"""
+
 
 def add_styles(gpkg: Path) -> None:
     """Give each known layer its default style. Styles that a person saved are left as they are."""
     with connect(gpkg) as database:
+        database.execute(_EXTENTS)
         database.execute(_TABLE)
         database.execute(
             "INSERT OR IGNORE INTO gpkg_contents (table_name, data_type, identifier, srs_id) "

@@ -38,7 +38,7 @@ class Flight:
 
     mosaic: Path
     site: str
-    date: date | None = None
+    day: date | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     """Options of `run`; None switches one off that the whole batch has."""
     shift_m: tuple[float, float] = (0.0, 0.0)
@@ -47,7 +47,7 @@ class Flight:
 
     @property
     def title(self) -> str:
-        return f"{self.site}, {self.date}" if self.date else self.site
+        return f"{self.site}, {self.day}" if self.day else self.site
 
     @property
     def name(self) -> str:
@@ -55,7 +55,7 @@ class Flight:
         site = re.sub(r"[^\w-]", "_", self.site)[:40]
         if site != self.site:
             site += "-" + sha256(self.site.encode(errors="replace")).hexdigest()[:4]
-        return f"{site}_{self.date}" if self.date else site
+        return f"{site}_{self.day}" if self.day else site
 
 
 def find_flights(source: Path) -> tuple[list[Flight], list[str]]:
@@ -78,7 +78,7 @@ def find_flights(source: Path) -> tuple[list[Flight], list[str]]:
                 "Give each its own site or date in a manifest."
             )
     sites = {site: at for at, site in enumerate(dict.fromkeys(f.site for f in flights))}
-    return sorted(flights, key=lambda f: (sites[f.site], f.date or date.min)), notes
+    return sorted(flights, key=lambda f: (sites[f.site], f.day or date.min)), notes
 
 
 def _in_folder(folder: Path) -> tuple[list[Flight], list[str]]:
@@ -133,7 +133,7 @@ def _in_manifest(path: Path) -> tuple[list[Flight], list[str]]:
             if row[column]
         }
         own = {column: row[column] for column in others}
-        day = dates[at] or named[at].date
+        day = dates[at] or named[at].day
         flights.append(Flight(named[at].mosaic, sites[at], day, given, shifts_m[at], own))
     note = f"{path.name}: {', '.join(others)} set no option, and are copied to surveys.csv."
     return flights, [note] if others else []

@@ -27,7 +27,7 @@ _PICTURE_PX = 700
 
 
 def failed(flight: Flight, error: str) -> Surveyed:
-    return Surveyed({"site": flight.site, "date": flight.date, "error": error})
+    return Surveyed({"site": flight.site, "date": flight.day, "error": error})
 
 
 def gather(flight: Flight, folder: Path, pictures: Path | None) -> Surveyed:
@@ -49,7 +49,7 @@ def _figures(flight: Flight, folder: Path, summary: Mapping[str, Any]) -> dict[s
     weight = weights.get("by_regression") or weights.get("by_mean_weight") or {}
     return {
         "site": flight.site,
-        "date": flight.date,
+        "date": flight.day,
         "count": summary["count"],
         "count_reliable": summary["count_reliable"],
         "corrected_count": corrected.get("estimate"),
