@@ -74,7 +74,8 @@ def try_patches(plan: Plan, count: int) -> tuple[list[TileResult], float]:
     if not boxes:
         raise plan.no_ground()
     worker = TileWorker(plan.view, plan.model)
-    results, paces = [], []
+    results: list[TileResult] = []
+    paces = []
     for index, box in enumerate(boxes):
         start = time.perf_counter()
         results += worker.results([Tile(index, box, box)])

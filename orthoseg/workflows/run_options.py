@@ -38,6 +38,10 @@ class RunOptions:
     overwrite: bool = False
 
     def __post_init__(self) -> None:
+        if isinstance(self.resolution, str):
+            object.__setattr__(self, "resolution", self.resolution.strip().lower())
+        if self.crs is not None:  # From Python it may be an EPSG number or a CRS object.
+            object.__setattr__(self, "crs", str(self.crs))
         if type(self.tile_size) is not int or self.tile_size not in TILE_SIZES_PX:
             raise OrthosegError(f"--tile-size is {self.tile_size!r}. Give 512 or 1024.")
         if self.halo is not None and not (
