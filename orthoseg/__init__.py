@@ -10,17 +10,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Names load on first use, so that training needs no GIS library and a CPU survey no torch.
-_HOMES = {
+_COMMANDS = ("analyze", "batch", "dataset", "evaluate", "inspect", "label", "plots", "run", "train")
+_HOMES = {name: f"workflows.{name}" for name in _COMMANDS} | {
     "Instance": "segment.protocol",
     "OrthosegError": "errors",
     "Segmenter": "segment.protocol",
-    "analyze": "workflows.analyze",
-    "batch": "workflows.batch",
-    "evaluate": "workflows.evaluate",
-    "run": "workflows.run",
-    "train": "workflows.train",
 }
 __all__ = ["Instance", "OrthosegError", "Segmenter"]
+__all__ += _COMMANDS
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from orthoseg.datasets.coco import write_coco
-from orthoseg.datasets.generated.field import generate_field
+from orthoseg.datasets.generated.field import Canvas, Sun, generate_field
+from orthoseg.datasets.generated.sprites import LeafHabit, leafy_plant
 from orthoseg.datasets.records import LabelSet
 
 MASK_RCNN = """
@@ -15,6 +16,17 @@ backbone = "resnet18.a1_in1k"
 channels = 16
 regions_per_image = 8
 """
+
+
+def planted(rows, cols, spacing_px, width_px, leaves=16):
+    rng = np.random.default_rng(0)
+    soil = rng.normal(1, 0.05, (rows * spacing_px, cols * spacing_px, 1)) * (150, 115, 90)
+    canvas = Canvas(soil.astype(np.float32), Sun())
+    sprite = leafy_plant(rng, LeafHabit(leaves, 0.3, 0.1, 0.1, 0.05, 0.6)).resized(width_px)
+    for row, col in np.ndindex(rows, cols):
+        x, y = (np.array([col, row]) + 0.5) * spacing_px + rng.uniform(-1, 1, 2)
+        canvas.paste(sprite, x, y, 1, rng.uniform(0, 360), np.ones(3, np.float32))
+    return canvas.result()
 
 
 def fields(count, size_px=96, seed=0):

@@ -1,5 +1,6 @@
 """The `orthoseg` command: finds each subcommand on demand and turns errors into one line."""
 
+import os
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -39,3 +40,5 @@ def main() -> None:
 
     Start with: orthoseg run mosaic.tif
     """
+    # OpenCV would warn of each GeoTIFF tag in a labelled image.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from orthoseg.networks.leafinst import outputs
 from orthoseg.networks.settings import LeafInstSettings
+from orthoseg.segment.boxes import LEAST_VOTE, Floats, vote
 from orthoseg.segment.masks import SoftMask, padded, separate
 from orthoseg.segment.protocol import Instance
 
-Floats = NDArray[np.float32]
 Forward = Callable[[NDArray[np.uint8]], Sequence[Floats]]
 """(N, H, W, 3) RGB to the mask features and each level's output map."""
 
-_SAME_PLANT_IOU = 0.5
 _CENTERNESS_POWER = 0.25
 """Less than the usual half: centerness swings with where the cells happen to fall on a plant."""
 
@@ -94,15 +93,11 @@ class LeafInstSegmenter:
         return [self._instances(maps, height, width) for maps in self.maps(images)]
 
     def _instances(self, maps: Sequence[Floats], height: int, width: int) -> list[Instance]:
-        found = detections(maps[1:], self.settings.strides, self.score_threshold)
-        corner_and_size = np.c_[found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]
-        best_first = cv2.dnn.NMSBoxes(
-            corner_and_size.tolist(), found.scores.tolist(), 0, _SAME_PLANT_IOU
-        )
-        masks, stride = [], self.settings.mask_stride
-        for n in best_first:
-            soft = soft_mask(maps[0], stride, found.parameters[n], found.boxes[n], height, width)
-            if soft:
-                score, label = float(found.scores[n]), int(found.labels[n])
+        threshold, stride = self.score_threshold, self.settings.mask_stride
+        found = detections(maps[1:], self.settings.strides, min(threshold, LEAST_VOTE))
+        masks = []
+        for best, box, score in vote(found.boxes, found.scores, threshold):
+            if soft := soft_mask(maps[0], stride, found.parameters[best], box, height, width):
+                label = int(found.labels[best])
                 masks.append(SoftMask(soft.logits, soft.row, soft.col, score, label))
-        return separate(masks, height, width)
+        return separate(sorted(masks, key=lambda soft: -soft.score), height, width)

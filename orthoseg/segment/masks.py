@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from orthoseg.segment.protocol import Instance
 
-_MOST_SHARED = 0.6
+_MOST_SHARED = 0.4
 """A mask that lies further than this within better ones is a second look at the same plant."""
 _SPECK_SHARE = 0.05
 _FEWEST_PIXELS = 8

@@ -8,6 +8,14 @@ import onnxruntime
 from numpy.typing import NDArray
 
 
+def _threads() -> int:
+    """0 leaves it to ONNX Runtime, which takes every core, also those meant for other processes."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return int(asked)
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    return 0 if allowed == os.cpu_count() else allowed
+
+
 class OnnxForward:
     """Runs a graph from `training.export`, given as its file's bytes."""
 
@@ -16,9 +24,7 @@ class OnnxForward:
         options.log_severity_level = 3
         # Idle threads must sleep, since reading and outlining share the cores with the network.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # ONNX Runtime counts the machine's cores, also those that this process may not use.
-        if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) != os.cpu_count():
-            options.intra_op_num_threads = len(os.sched_getaffinity(0))
+        options.intra_op_num_threads = _threads()
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
     def __call__(self, images: NDArray[np.uint8]) -> Sequence[NDArray[np.float32]]:

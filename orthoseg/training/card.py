@@ -22,6 +22,11 @@ def expectation(scores: Scores | None) -> str:
     """How well the model can be expected to count, in a sentence or two."""
     if scores is None or not scores.true:
         return "No labelled ground was held out, so the accuracy is unknown."
+    if not scores.shows_false_finds:
+        return (
+            "The count's accuracy is unknown, since no ground between the labels could be checked "
+            "for false finds. Look at a survey, and give --labelled-area to have it measured."
+        )
     found = f"F1 is {scores.f1:.2f} on {scores.true} held-out plants."
     if scores.count_accuracy is None:
         return f"{found} They are too few to foretell the count's accuracy: label more."

@@ -25,6 +25,8 @@ class TrainingData:
     classes: tuple[str, ...]
     sampler: Sampler
     validation: tuple[LabelledImage, ...]
+    shows_false_finds: bool = True
+    """False where the held-out ground is only a rim around each label."""
 
     @property
     def typical_size_px(self) -> float:

@@ -92,6 +92,7 @@ def finish(
             notes.append("No fast graph was exported: repeat the command where ONNX is installed.")
     if scores and scores.true:
         settings = replace(settings, score_threshold=scores.threshold)
+        scores = replace(scores, shows_false_finds=data.shows_false_finds)
     device = next(network.parameters()).device.type
     hardware = "a GPU" if device == "cuda" else f"{torch.get_num_threads()} CPU thread(s)"
     effort = f"{fit.steps} steps in {fit.seconds / 60:.1f} minutes, last on {hardware}."
@@ -112,5 +113,7 @@ def finish(
         notes.append("Training is not finished: the same command goes on from here.")
     if not notes:
         (folder / CHECKPOINT).unlink(missing_ok=True)
-    f1, accuracy = (scores.f1, scores.count_accuracy) if scores and scores.true else (None, None)
+    f1 = accuracy = None
+    if scores and scores.true and scores.shows_false_finds:
+        f1, accuracy = scores.f1, scores.count_accuracy
     return Trained(folder, f1, accuracy, fit.finished, (expectation(scores), *notes))

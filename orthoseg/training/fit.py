@@ -37,6 +37,7 @@ class Fit:
     steps: int = 0
     seconds: float = 0.0
     finished: bool = False
+    interrupted: bool = False
 
 
 def _judge(
@@ -94,8 +95,8 @@ def fit(
     except KeyboardInterrupt:
         if not trainer.step:
             raise
+        result.interrupted = True
     result.finished = trainer.progress >= 1
-    progress("Scoring on held-out ground and writing the model", 0, 0)
     save()
     _judge(result, trainer, data.classes, data.validation)
     result.steps, result.seconds = trainer.step, trainer.seconds

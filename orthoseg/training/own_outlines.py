@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 
 from orthoseg.datasets.records import Label, LabelledImage
-from orthoseg.segment.leafinst import Floats, LeafInstSegmenter, detections, soft_mask
+from orthoseg.segment.boxes import Floats, box_iou, box_size
+from orthoseg.segment.leafinst import LeafInstSegmenter, detections, soft_mask
 from orthoseg.segment.rescaled import rescale
 
 _POINT_SCALES = (0.65, 1.0, 1.5)
@@ -31,21 +32,11 @@ class _Opinion:
     scale: float
 
 
-def _size(boxes: Floats) -> Floats:
-    return np.sqrt((boxes[..., 2:] - boxes[..., :2]).prod(-1))
-
-
-def _iou(boxes: Floats, box: Floats) -> Floats:
-    low, high = np.maximum(boxes[..., :2], box[:2]), np.minimum(boxes[..., 2:], box[2:])
-    shared = (high - low).clip(0).prod(-1)
-    return np.asarray(shared / (_size(boxes) ** 2 + _size(box) ** 2 - shared))
-
-
 def _fit_to_point(boxes: Floats, point: Floats, others: Floats, typical_px: float) -> Floats:
     """High for a box of a likely size, centred on the point, that holds no other label."""
     centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
     off_centre = (((centres - point) / (0.2 * sides + 1.5)) ** 2).sum(1)
-    odd_size = (np.log(_size(boxes) / typical_px) / _SIZE_SPREAD) ** 2
+    odd_size = (np.log(box_size(boxes) / typical_px) / _SIZE_SPREAD) ** 2
     swallowed = (np.abs(others - centres[:, None]) < 0.4 * sides[:, None]).all(2).any(1)
     return np.asarray(np.exp(-off_centre / 2 - odd_size / 4) * np.where(swallowed, 0.1, 1))
 
@@ -74,7 +65,7 @@ class _Outliner:
             if label.is_point:
                 fit = _fit_to_point(boxes, self.centres[index], others, typical_px)
             else:
-                fit = _iou(boxes, np.array(label.box)) ** 4
+                fit = box_iou(boxes, np.array(label.box)) ** 4
             merits = fit * found.scores[near] ** 2
             opinions += [
                 _Opinion(float(merits[n]), boxes[n], found.parameters[near[n]], scale)
@@ -117,7 +108,7 @@ class _Outliner:
             box = (box + np.r_[-half, half]).clip(0, (self.image.width, self.image.height) * 2)
         logits, row, col = self._drawn(opinions, box)
         drawn = Label.from_mask(logits > 0, row, col, label.label)
-        if drawn and _iou(np.array(drawn.box), box) >= _LEAST_BOX_IOU:
+        if drawn and box_iou(np.array(drawn.box), box) >= _LEAST_BOX_IOU:
             return drawn
         x0, y0, x1, y1 = box.tolist()
         return Label((x0, y0, x1, y1), label.label)

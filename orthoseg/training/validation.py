@@ -27,6 +27,7 @@ class Scores:
     count_accuracy: float | None
     """Over `parts` of the held-out images, each counted at a threshold chosen without it."""
     parts: int
+    shows_false_finds: bool = True
 
 
 def _on_known_ground(boxes: NDArray[np.float64], image: LabelledImage) -> NDArray[np.bool_]:
@@ -81,13 +82,11 @@ def _unbiased(sweep: NDArray[np.int64]) -> int:
     return int(best[len(best) // 2])
 
 
-def validate(
-    segmenter: Segmenter, images: Sequence[LabelledImage], threshold: float | None = None
-) -> Scores:
-    """Score at `threshold`, or by default at the one that makes the count unbiased."""
+def validate(segmenter: Segmenter, images: Sequence[LabelledImage]) -> Scores:
+    """Score at the threshold that makes the count unbiased."""
     sweeps = np.array([_sweep(segmenter.segment(i.pixels()[None])[0], i) for i in images])
     total = sweeps.sum(0)
-    index = _unbiased(total) if threshold is None else int(np.abs(THRESHOLDS - threshold).argmin())
+    index = _unbiased(total)
 
     planted = np.flatnonzero(sweeps[:, 0, 2])
     folds = np.array_split(planted, min(_FOLDS, len(planted))) if len(planted) > 1 else []

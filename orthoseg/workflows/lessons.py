@@ -27,6 +27,20 @@ _SMALL_PX, _LARGE_PX, _LARGEST_PX = 20.0, 40.0, 72.0
 
 
 @dataclass(frozen=True)
+class Marks:
+    """Labels as read: those on mosaics, and those on plain images."""
+
+    grounds: tuple["GroundLabels", ...]
+    sets: tuple[LabelSet, ...]
+
+    def widened(self) -> "Marks | None":
+        """With the ground that was given up for look-alikes. None where none was."""
+        if not any(ground.wider for ground in self.grounds):
+            return None
+        return replace(self, grounds=tuple(ground.wider or ground for ground in self.grounds))
+
+
+@dataclass(frozen=True)
 class Lessons:
     """`pixel_scale` is how much images that are not on the ground are to be enlarged."""
 
@@ -96,9 +110,10 @@ def _ground_wkt(grounds: Sequence["GroundLabels"]) -> str | None:
     return str(shapely.union_all(areas).wkt) if areas else None
 
 
-def _read(
+def read_marks(
     pairs: Sequence[Pair], labelled_area: str | Path | None, class_column: str | None
-) -> tuple[list["GroundLabels"], list[LabelSet]]:
+) -> Marks:
+    """Read each pair of images and labels, in whatever format."""
     grounds, sets = [], []
     for images, labels in pairs:
         if is_ground_labels(labels):
@@ -119,64 +134,65 @@ def _read(
         raise OrthosegError(
             f"Only {count} plants are labelled: mark at least {FEWEST_LABELS}, better a few dozen."
         )
-    return grounds, sets
+    return Marks(tuple(grounds), tuple(sets))
 
 
-def prepare(
-    pairs: Sequence[Pair],
-    *,
-    labelled_area: str | Path | None,
-    class_column: str | None,
-    budget_px: float,
-    seed: int,
-) -> Lessons:
+def _pixels(images: Sequence[LabelledImage]) -> int:
+    return sum(image.width * image.height for image in images)
+
+
+def _chosen(
+    sets: Sequence[tuple[LabelSet, float]], classes: Sequence[str], budget_px: float, seed: int
+) -> tuple[tuple[LabelledImage, ...], float]:
+    """An equal share of each set's images, at that set's scale, and how large that share is."""
+    share = min(1.0, budget_px / max(1, sum(_pixels(one.images) * scale**2 for one, scale in sets)))
+    images = []
+    for labels, scale in sets:
+        renumbered = join([LabelSet(tuple(classes), ()), labels]).images
+        kept = _within(renumbered, share * _pixels(renumbered) + 1, seed)
+        images += [_rescaled(image, scale) for image in kept]
+    return tuple(images), share
+
+
+def prepare(marks: Marks, budget_px: float, seed: int) -> Lessons:
     """At most `budget_px` are kept for training, and a fifth as many for validation."""
-    grounds, sets = _read(pairs, labelled_area, class_column)
-    notes = [ground.note for ground in grounds]
-    parts: list[tuple[LabelSet, LabelSet, float]] = []
+    notes = [ground.note for ground in marks.grounds]
+    training: list[tuple[LabelSet, float]] = []
+    validation: list[tuple[LabelSet, float]] = []
     resolution_m, pixel_scale, size_px, trained = None, 1.0, 0.0, []
-    for labels in sets:
-        widths = _widths_px(labels)
+    if marks.sets:
+        widths = _widths_px(join(marks.sets))
         pixel_scale = suitable_scale(widths)
         size_px = float(np.median(widths)) * pixel_scale
+    for labels in marks.sets:
         if len({group_of(image) for image in labels.images}) >= _FEWEST_GROUPS:
-            parts.append((*split_by_group(labels, _HELD_OUT, seed=seed), pixel_scale))
+            learn, held = split_by_group(labels, _HELD_OUT, seed=seed)
         else:
-            parts.append((*split_by_ground(labels, _HELD_OUT), pixel_scale))
-    if widths_m := [width for ground in grounds for width in _widths_m(ground)]:
-        native_m = float(np.median([ground.native_resolution_m for ground in grounds]))
+            learn, held = split_by_ground(labels, _HELD_OUT)
+        training.append((learn, pixel_scale))
+        validation.append((held, pixel_scale))
+    if widths_m := [width for ground in marks.grounds for width in _widths_m(ground)]:
+        native_m = float(np.median([ground.native_resolution_m for ground in marks.grounds]))
         resolution_m = native_m / suitable_scale([width / native_m for width in widths_m])
         size_px, pixel_scale = float(np.median(widths_m)) / resolution_m, 1.0
         notes.append(
             f"Plants are about {100 * size_px * resolution_m:.3g} cm wide, so the model works at "
             f"{100 * resolution_m:.3g} cm a pixel."
         )
-    for ground in grounds:
-        learn, held = ground.hold_out(_HELD_OUT, seed=seed)
-        parts.append((learn.cut(resolution_m), held.cut(resolution_m), 1.0))
-        trained.append(learn)
+    for ground in marks.grounds:
+        learn_ground, held_ground = ground.hold_out(_HELD_OUT, seed=seed)
+        training.append((learn_ground.cut(resolution_m), 1.0))
+        validation.append((held_ground.cut(resolution_m), 1.0))
+        trained.append(learn_ground)
 
-    whole = join([side for part in parts for side in part[:2]])
-    remaining, all_px = iter(whole.images), sum(i.width * i.height for i in whole.images)
-    scaled_px = sum(i.width * i.height * p[2] ** 2 for p in parts for i in p[0].images)
-    share = min(1.0, budget_px / scaled_px) if all_px else 1.0
-    sides: tuple[list[LabelledImage], list[LabelledImage]] = ([], [])
-    for *halves, scale in parts:
-        for side, half, budget in zip(
-            sides, halves, (None, budget_px / 5 / len(parts)), strict=True
-        ):
-            images = [next(remaining) for _ in half.images]  # type: ignore[attr-defined]
-            own_px = sum(image.width * image.height for image in images)
-            allowed_px = budget / scale**2 if budget else share * own_px + 1
-            side += [_rescaled(image, scale) for image in _within(images, allowed_px, seed)]
+    classes = join([labels for labels, _ in training]).classes
+    images, share = _chosen(training, classes, budget_px, seed)
     if share < 1:
-        notes.append(
-            f"There was time for {share:.0%} of the labelled ground: raise --minutes for all."
-        )
+        notes.append(f"There is time for {share:.0%} of the labelled ground: raise --minutes.")
     return Lessons(
-        whole.classes,
-        tuple(sides[0]),
-        tuple(sides[1]),
+        classes,
+        images,
+        _chosen(validation, classes, budget_px / 5, seed)[0],
         round(size_px, 1),
         resolution_m,
         pixel_scale,

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +12,20 @@ from orthoseg.datasets.classes import sampling_weights
 from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import torch_device
-from orthoseg.segment.folder import ModelSettings, find_folder
+from orthoseg.segment.folder import ModelSettings
 from orthoseg.segment.leafinst import LeafInstSegmenter
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.rescaled import Rescaled
 from orthoseg.training.card import Provenance
 from orthoseg.training.data import TrainingData
 from orthoseg.training.finish import Trained, check_output, finish
-from orthoseg.training.fit import Progress, fit
+from orthoseg.training.fit import Fit, Progress, fit
 from orthoseg.training.own_outlines import with_own_outlines
 from orthoseg.training.recipe import Schedule
 from orthoseg.training.sampler import Pool, Sampler
 from orthoseg.training.start import continued
 from orthoseg.training.trainer import Trainer
-from orthoseg.workflows.lessons import Lessons, Pair, prepare
+from orthoseg.workflows.lessons import Lessons, Marks, Pair, prepare, read_marks
 
 _SCHEDULE = Schedule(
     batch_size=5,
@@ -39,7 +39,8 @@ _SCHEDULE = Schedule(
 _SCALE = (0.75, 1.33)
 _PIXELS_A_MINUTE = 5e6
 """Of labelled ground. Reading and outlining more would leave too little time to learn."""
-_FINISHING_S = 12.0
+_FINISHING_S = 8.0
+_TRIAL_SHARE, _TRIAL_F1 = 0.25, 0.8
 
 
 def _outlined(lessons: Lessons, start: Path, device: str, progress: Progress) -> LabelSet:
@@ -71,43 +72,70 @@ def _chances(labels: LabelSet) -> np.ndarray:
     return np.asarray(chances / chances.sum())
 
 
+@dataclass(frozen=True)
+class Course:
+    """The model to teach, where, and until when on the monotonic clock."""
+
+    start: Path
+    device: str
+    minutes: float
+    ends: float
+    seed: int
+    progress: Progress
+
+
+def _begin(course: Course, marks: Marks) -> tuple[Lessons, TrainingData, Trainer]:
+    lessons = prepare(marks, _PIXELS_A_MINUTE * min(course.minutes, 60), course.seed)
+    labels = _outlined(lessons, course.start, course.device, course.progress)
+    network = continued(course.start, lessons.classes)
+    left_s = max(course.ends - time.monotonic() - _FINISHING_S, 15 * course.minutes)
+    schedule = replace(_SCHEDULE, minutes=left_s / 60, seed=course.seed)
+    sampler = Sampler([Pool(labels, scale=_SCALE, chances=_chances(labels))], schedule)
+    only_rims = not marks.sets and all(ground.only_rims for ground in marks.grounds)
+    data = TrainingData(lessons.classes, sampler, lessons.validation, not only_rims)
+    return lessons, data, Trainer(network, schedule, torch_device(course.device))
+
+
+def _learn(course: Course, marks: Marks) -> tuple[Lessons, TrainingData, Fit]:
+    """Where look-alikes stand among the labels, first try taking them for background.
+
+    Weeds and tufts can be told from the labelled plants on held-out ground. Unlabelled plants of
+    the same kind cannot, and then training starts again without that ground.
+    """
+    trial = None
+    if wider := marks.widened():
+        course.progress("Trying whether the look-alikes among the labels are other things", 0, 0)
+        lessons, data, trainer = _begin(course, wider)
+        trial = fit(
+            trainer, data, course.progress, pause_after_s=60 * _TRIAL_SHARE * course.minutes
+        )
+        if trial.interrupted:
+            return lessons, data, trial
+    if trial is None or trial.best_f1 < _TRIAL_F1:
+        trial = None
+        lessons, data, trainer = _begin(course, marks)
+    for note in lessons.notes:
+        course.progress(note, 0, 0)
+    result = fit(trainer, data, course.progress)
+    result.log[:0] = trial.log if trial else []
+    return lessons, data, result
+
+
 def teach(
+    course: Course,
     pairs: Sequence[Pair],
     folder: Path,
     *,
-    minutes: float,
     labelled_area: str | Path | None,
     class_column: str | None,
-    start_from: str | Path,
-    device: str,
-    seed: int,
     overwrite: bool,
-    progress: Progress,
-    started: float,
 ) -> Trained:
-    """`minutes` count from `started`, on the monotonic clock, and cover all the work."""
+    """Read the labels, train, and write the model folder."""
     check_output(folder, overwrite=overwrite, resumable=False)
-    start, where = find_folder(start_from), torch_device(device)
-    lessons = prepare(
-        pairs,
-        labelled_area=labelled_area,
-        class_column=class_column,
-        budget_px=_PIXELS_A_MINUTE * min(minutes, 60),
-        seed=seed,
-    )
-    for note in lessons.notes:
-        progress(note, 0, 0)
-    labels = _outlined(lessons, start, device, progress)
-    network = continued(start, lessons.classes)
-    left_s = max(60 * minutes - (time.monotonic() - started) - _FINISHING_S, 15 * minutes)
-    schedule = replace(_SCHEDULE, minutes=round(left_s / 60, 4), seed=seed)
-    sampler = Sampler([Pool(labels, scale=_SCALE, chances=_chances(labels))], schedule)
-    data = TrainingData(lessons.classes, sampler, lessons.validation)
-    result = fit(Trainer(network, schedule, where), data, progress)
-
+    lessons, data, result = _learn(course, read_marks(pairs, labelled_area, class_column))
     settings = ModelSettings(
         lessons.classes,
-        network.settings,
+        result.network.settings,
         plant_size_px=round(lessons.plant_size_px / lessons.pixel_scale, 1),
         resolution_m=lessons.resolution_m,
         pixel_scale=lessons.pixel_scale,
@@ -116,7 +144,9 @@ def teach(
     sources = [f"`{Path(marks).name}` on `{Path(images).name}`." for images, marks in pairs]
     if any(label.mask is None for image in lessons.training for label in image.labels):
         sources.append("The outlines of boxes and points are model-labelled.")
-    lines = [f"{k} = {json.dumps(v)}" for k, v in asdict(schedule).items() if v is not None]
+    lines = [
+        f"{k} = {json.dumps(v)}" for k, v in asdict(data.sampler.schedule).items() if v is not None
+    ]
     recipe = "\n".join(["[training]", *lines])
-    provenance = Provenance(f"the model `{start.name}`", [*sources, *lessons.notes], recipe)
+    provenance = Provenance(f"the model `{course.start.name}`", [*sources, *lessons.notes], recipe)
     return finish(folder, result, data, settings, provenance)

@@ -56,18 +56,15 @@ def train(
             overwrite=overwrite,
             progress=report,
         )
-    from orthoseg.workflows.teach import teach
+    from orthoseg.segment.folder import find_folder
+    from orthoseg.workflows.teach import Course, teach
 
+    minutes, start = minutes or DEFAULT_MINUTES, find_folder(start_from or "plants")
     return teach(
+        Course(start, device, minutes, started + 60 * minutes, seed or 0, report),
         data,
         Path(output),
-        minutes=minutes or DEFAULT_MINUTES,
         labelled_area=labelled_area,
         class_column=class_column,
-        start_from=start_from or "plants",
-        device=device,
-        seed=seed or 0,
         overwrite=overwrite,
-        progress=report,
-        started=started,
     )

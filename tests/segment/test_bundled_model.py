@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 from orthoseg import OrthosegError
-from orthoseg.datasets.generated.field import Canvas, Sun
-from orthoseg.datasets.generated.sprites import LeafHabit, leafy_plant
 from orthoseg.evaluation.matching import mask_boxes, match_boxes, match_masks
 from orthoseg.segment.folder import find_folder, read_settings
 from orthoseg.segment.loading import is_factory, load_model
@@ -16,17 +14,7 @@ from orthoseg.segment.onnx_backend import OnnxForward
 from orthoseg.segment.rescaled import Rescaled, rescale
 from orthoseg.segment.torch_backend import TorchForward, load_network, torch_segmenter
 from orthoseg.training.export import export_graph
-
-
-def planted(rows, cols, spacing_px, width_px):
-    rng = np.random.default_rng(0)
-    soil = rng.normal(1, 0.05, (rows * spacing_px, cols * spacing_px, 1)) * (150, 115, 90)
-    canvas = Canvas(soil.astype(np.float32), Sun())
-    sprite = leafy_plant(rng, LeafHabit(16, 0.35, 0.1, 0.1, 0.1, 0.3)).resized(width_px)
-    for row, col in np.ndindex(rows, cols):
-        x, y = (np.array([col, row]) + 0.5) * spacing_px + rng.uniform(-1, 1, 2)
-        canvas.paste(sprite, x, y, 1, rng.uniform(0, 360), np.ones(3, np.float32))
-    return canvas.result()
+from tests.tiny import planted
 
 
 @pytest.fixture(scope="module")

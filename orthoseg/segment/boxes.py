@@ -1,0 +1,50 @@
+"""Overlapping boxes become one box for each plant. A box is (x0, y0, x1, y1)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+LEAST_VOTE = 0.2
+"""Boxes down to this score have a say, so that a plant's score is the same at any threshold."""
+_SAME_PLANT_IOU = 0.4
+_AGREEING_IOU = 0.55
+_SECONDING = 0.3
+"""The share of a plant's score that comes from its second and third boxes. A false find is often
+one cell's alone."""
+
+
+def box_size(boxes: Floats) -> Floats:
+    """The side of a square of the same area."""
+    return np.sqrt((boxes[..., 2:] - boxes[..., :2]).prod(-1))
+
+
+def box_iou(boxes: Floats, box: Floats) -> Floats:
+    low, high = np.maximum(boxes[..., :2], box[:2]), np.minimum(boxes[..., 2:], box[2:])
+    shared = np.maximum(high - low, 0).prod(-1)
+    return np.asarray(shared / (box_size(boxes) ** 2 + box_size(box) ** 2 - shared))
+
+
+def vote(boxes: Floats, scores: Floats, min_score: float) -> Iterator[tuple[int, Floats, float]]:
+    """For each plant: the index of its best box, the mean of those that agree, and its score."""
+    middles = (boxes[:, 1] + boxes[:, 3]) / 2
+    by_row = np.argsort(middles)
+    # Only boxes whose middle lies within a box's rows, or nearly, can overlap it much.
+    slack = (boxes[:, 3] - boxes[:, 1]) / 4
+    bands = np.searchsorted(middles[by_row], np.c_[boxes[:, 1] - slack, boxes[:, 3] + slack])
+    taken = np.zeros(len(boxes), bool)
+    for best in np.argsort(-scores)[: np.count_nonzero(scores >= min_score)].tolist():
+        if taken[best]:
+            continue
+        near = by_row[slice(*bands[best])]
+        near = near[(boxes[near, 0] < boxes[best, 2]) & (boxes[near, 2] > boxes[best, 0])]
+        iou = box_iou(boxes[near], boxes[best])
+        taken[near[iou > _SAME_PLANT_IOU]] = True
+        voters = near[((iou > _AGREEING_IOU) & (scores[near] >= LEAST_VOTE)) | (near == best)]
+        ranked = sorted([*scores[voters].tolist(), LEAST_VOTE, LEAST_VOTE], reverse=True)
+        score = (1 - _SECONDING) * float(scores[best]) + _SECONDING * (ranked[1] + ranked[2]) / 2
+        if score >= min_score:
+            weights = scores[voters] ** 3
+            yield best, weights @ boxes[voters] / weights.sum(), score
