@@ -12,8 +12,6 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 from pyproj import CRS, Transformer
-from pyproj.crs import ProjectedCRS
-from pyproj.crs.coordinate_operation import TransverseMercatorConversion
 from pyproj.exceptions import ProjError
 
 from orthoseg.errors import OrthosegError
@@ -33,17 +31,23 @@ class GroundFrame:
         self.crs = CRS.from_user_input(crs).to_2d()
         self._origin = np.array([x, y], dtype=np.float64)
         self._unit = self.crs.axis_info[0].unit_conversion_factor
-        self._transformer: Transformer | None = None
-        if (geodetic := self.crs.geodetic_crs) is None:
+        geodetic = self.crs.geodetic_crs
+        self._is_on_earth = geodetic is not None
+        if geodetic is None or geodetic.ellipsoid is None:
             return
+        self._degrees = np.degrees(geodetic.axis_info[0].unit_conversion_factor)
         try:
-            angles = Transformer.from_crs(self.crs, geodetic, always_xy=True).transform(x, y)
-            lon, lat = np.degrees(np.array(angles) * geodetic.axis_info[0].unit_conversion_factor)
+            self._to_angles = Transformer.from_crs(self.crs, geodetic, always_xy=True)
+            lon, lat = np.array(self._to_angles.transform(x, y)) * self._degrees
             if not (abs(lon) <= 360 and abs(lat) <= 90):
                 raise ProjError("outside the globe")
-            conversion = TransverseMercatorConversion(lat, lon)
-            local = ProjectedCRS(conversion, geodetic_crs=geodetic)
-            self._transformer = Transformer.from_crs(self.crs, local, always_xy=True)
+            # Spelled out, since asking PROJ for a route to a new CRS searches its whole database.
+            axes = (
+                f"+a={geodetic.ellipsoid.semi_major_metre} +b={geodetic.ellipsoid.semi_minor_metre}"
+            )
+            self._to_local = Transformer.from_pipeline(
+                f"+proj=tmerc +lat_0={lat} +lon_0={lon} {axes}"
+            )
         except ProjError as error:
             raise OrthosegError(
                 f"The coordinates ({x:.7g}, {y:.7g}) are not on Earth in {self.crs.name}. "
@@ -66,15 +70,18 @@ class GroundFrame:
 
     def points_to_ground(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
         """(N, 2) coordinates in the CRS, as ground metres."""
-        if self._transformer is None:
+        if not self._is_on_earth:
             return (xy - self._origin) * self._unit
-        return np.column_stack(self._transformer.transform(xy[:, 0], xy[:, 1]))
+        lon, lat = self._to_angles.transform(xy[:, 0], xy[:, 1])
+        return np.column_stack(self._to_local.transform(lon * self._degrees, lat * self._degrees))
 
     def points_from_ground(self, xy: NDArray[np.float64]) -> NDArray[np.float64]:
         """(N, 2) ground metres, as coordinates in the CRS."""
-        if self._transformer is None:
+        if not self._is_on_earth:
             return xy / self._unit + self._origin
-        return np.column_stack(self._transformer.transform(xy[:, 0], xy[:, 1], direction="INVERSE"))
+        lon, lat = self._to_local.transform(xy[:, 0], xy[:, 1], direction="INVERSE")
+        angles = lon / self._degrees, lat / self._degrees
+        return np.column_stack(self._to_angles.transform(*angles, direction="INVERSE"))
 
     def metres_per_unit(self) -> NDArray[np.float64]:
         """The 2 x 2 matrix that turns a small step in the CRS into ground metres, at the centre."""
