@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orthoseg.datasets.coco import parse_coco
-from orthoseg.datasets.files import ImageFinder, files_under, read_json
+from orthoseg.datasets.files import IMAGE_SUFFIXES, ImageFinder, files_under, read_json
 from orthoseg.datasets.image_headers import checked
 from orthoseg.datasets.labelme import read_labelme
 from orthoseg.datasets.mask_images import MASK_SUFFIXES, mask_files, photographs, read_mask_images
@@ -29,6 +29,10 @@ def read_image_labels(images: str | Path, labels: str | Path) -> LabelSet:
     for path in (Path(images), Path(labels)):
         if not path.exists():
             raise OrthosegError(f"{path} does not exist: check the path.")
+    if Path(images).is_file() and Path(images).suffix.lower() not in IMAGE_SUFFIXES:
+        raise OrthosegError(
+            f"{images} is no image or folder: give the images first, then the labels."
+        )
     finder = ImageFinder(Path(images))
     read = _read_folder if Path(labels).is_dir() else _read_file
     found = read(Path(labels), finder)

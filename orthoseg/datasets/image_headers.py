@@ -15,9 +15,9 @@ def image_size(path: Path) -> tuple[int, int]:
     """Width and height, after the quarter turn that a camera may have recorded."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            turned = (
-                image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-            )
+            # Asked for EXIF that its header lacks, a PNG would be decoded in full.
+            exif = image.getexif() if "exif" in image.info else Image.Exif()
+            turned = exif.get(ExifTags.Base.Orientation, 1) > 4
             return (image.height, image.width) if turned else image.size
     except UnidentifiedImageError:
         raise OrthosegError(f"{path} is not a readable image: export it again.") from None

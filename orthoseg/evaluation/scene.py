@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from orthoseg.datasets.records import Label
 from orthoseg.evaluation.matching import (
@@ -21,6 +22,7 @@ from orthoseg.evaluation.matching import (
 )
 
 Indexes = NDArray[np.intp]
+_LONE_SPACING_PX = 40.0
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,10 @@ def _near(
     parts = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))]
     for rows, found in _by_kind(predictions):
         for cols, true in _by_kind(plants):
-            if true[0].is_point:
+            if true[0].is_point and found[0].is_point:
+                boxes = boxes_of(true) + _spacing(plants) / 2 * np.array([-1, -1, 1, 1])
+                col, row, worth = points_in_boxes(boxes, centres_of(found))
+            elif true[0].is_point:
                 row, col, worth = points_in_boxes(boxes_of(found), centres_of(true))
             elif found[0].is_point:
                 col, row, worth = points_in_boxes(boxes_of(true), centres_of(found))
@@ -133,6 +138,14 @@ def _near(
             parts.append((rows[row], cols[col], worth))
     all_rows, all_cols, all_worth = (np.concatenate(part) for part in zip(*parts, strict=True))
     return all_rows, all_cols, all_worth
+
+
+def _spacing(plants: Sequence[Label]) -> float:
+    """The median distance to the nearest plant: all that says how near two points must be."""
+    centres = np.unique(centres_of(plants), axis=0)
+    if len(centres) < 2:
+        return _LONE_SPACING_PX
+    return float(np.median(KDTree(centres).query(centres, 2)[0][:, 1]))
 
 
 def _by_kind(labels: Sequence[Label]) -> list[tuple[Indexes, list[Label]]]:

@@ -17,7 +17,6 @@ from orthoseg.evaluation.bootstrap import Units, interval
 from orthoseg.evaluation.matching import Tally, count_accuracy
 from orthoseg.evaluation.pixel_scores import mean_scores, pixel_counts
 from orthoseg.evaluation.scene import Pairs, Scene, all_outlined, classes_of
-from orthoseg.evaluation.traits import sizes_px
 
 THRESHOLDS = np.round(np.arange(0.05, 1, 0.05), 2)
 _AP_NAMES = ("ap", "ap50", "ap75", "ar")
@@ -32,8 +31,6 @@ class Scores:
     metrics: dict[str, Any]
     draws: Draws
     """The main scores in each draw of the bootstrap."""
-    traits: Mapping[str, tuple[NDArray[np.float64], NDArray[np.float64]]]
-    """Predicted and true sizes of the matched plants."""
 
 
 def score_scenes(
@@ -50,11 +47,6 @@ def score_scenes(
     units, class_count = Units(scenes), len(classes) if by_class else 1
     labels = [label for scene in scenes for label in scene.labels]
     found = [one for scene in scenes for one in (*scene.candidates, *scene.predictions)]
-    if labels and found and all(one.is_point for one in (*labels, *found)):
-        raise OrthosegError(
-            "The labels and the predictions are both points, so nothing says how near a match "
-            "must be. Give boxes or outlines for one of them."
-        )
     shapes: list[Shape] = ["mask"] if all_outlined(labels, found) else []
     if not any(one.is_point for one in (*labels, *found)):
         shapes.append("box")
@@ -97,7 +89,6 @@ def score_scenes(
     splits, merges = np.sum(
         [mistakes.splits_and_merges(scene) for scene in scenes], axis=0
     ).tolist()
-    traits = _traits(scenes)
     metrics |= {
         "splits": splits if shapes else None,
         "merges": merges if shapes else None,
@@ -108,7 +99,6 @@ def score_scenes(
             "classes": list(classes),
             "matrix": mistakes.confusion(scenes, len(classes)).tolist(),
         },
-        "traits": {name: asdict(agreement(*pair)) for name, pair in traits.items()},
         "intervals": {name: interval(values) for name, values in draws.items()},
         "bootstrap": {
             "over": units.name,
@@ -118,7 +108,7 @@ def score_scenes(
         },
         "images": [{"name": scene.name, **_tally(scene.matching.tally)} for scene in scenes],
     }
-    return Scores(metrics, draws, traits)
+    return Scores(metrics, draws)
 
 
 def compare(first: Scores, second: Scores) -> dict[str, Any]:
@@ -210,36 +200,6 @@ def _per_class(scenes: Sequence[Scene], classes: Sequence[str], by_class: bool) 
         n: {"matched": t.matched, "true": t.true, "recall": t.recall}
         for n, t in tallies.items()
         if t.true
-    }
-
-
-def _traits(scenes: Sequence[Scene]) -> dict[str, tuple[NDArray[np.float64], NDArray[np.float64]]]:
-    in_metres = all(scene.resolution_m for scene in scenes)
-    pairs = [
-        (scene.pairs.found[row], scene.plants[col], scene.resolution_m if in_metres else 1.0)
-        for scene in scenes
-        for row, col in zip(scene.matching.predicted, scene.matching.true, strict=True)
-        if not (scene.pairs.found[row].is_point or scene.plants[col].is_point)
-    ]
-    if not pairs:
-        return {}
-    found, true, sizes = zip(*pairs, strict=True)
-    scale, unit = np.array(sizes, float), "m" if in_metres else "px"
-    if not all_outlined(found, true):
-        widths = [scale * [one.size_px for one in side] for side in (found, true)]
-        return {f"box_width_{unit}": (widths[0], widths[1])}
-    tables = sizes_px(found), sizes_px(true)
-    names = {
-        "area": (f"area_{unit}2", 2),
-        "length": (f"length_{unit}", 1),
-        "width": (f"width_{unit}", 1),
-    }
-    return {
-        name: (
-            tables[0][column].to_numpy() * scale**power,
-            tables[1][column].to_numpy() * scale**power,
-        )
-        for column, (name, power) in names.items()
     }
 
 

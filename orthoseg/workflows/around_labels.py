@@ -27,7 +27,8 @@ _SMALL = 1.6
 """Times the longest side of the typical triangle."""
 _NEIGHBOURS = 24
 _MOST_LOOKALIKES = 0.15
-_BARE = 0.1
+_BARE = 0.2
+"""Look-alikes for each plant that some ground has room for: half of what a full stand shows."""
 _MIN_LABELS = 6
 
 
@@ -43,7 +44,8 @@ def ground_around(
     gives the (N, 2) positions of what look like unlabelled plants on some ground.
     """
     widths = np.minimum(np.sqrt(shapely.area(footprints)), size_m)
-    rims = shapely.union_all(shapely.buffer(footprints, _RIM * widths, quad_segs=4))
+    coarse = shapely.simplify(footprints, _RIM * widths / 5)
+    rims = shapely.union_all(shapely.buffer(coarse, _RIM * widths, quad_segs=2))
     centres = shapely.get_coordinates(shapely.centroid(footprints))
     if len(centres) < _MIN_LABELS:
         return rims, "rims"
@@ -62,18 +64,19 @@ def ground_around(
     gap, outside = _gaps(mesh, ~small)
     enclosed = near & (gap != outside)
 
-    spanned = shapely.union_all([*triangles[near], rims])
+    def with_rims(chosen: NDArray[np.bool_]) -> shapely.Geometry:
+        return shapely.union_all(triangles[chosen]).union(rims)
+
+    spanned = with_rims(near)
     may_be_whole = spanned.intersection(imaged).area >= 0.75 * imaged.area
-    lookalikes = lookalikes_in(
-        imaged if may_be_whole else shapely.union_all([*triangles[enclosed], rims])
-    )
+    lookalikes = lookalikes_in(imaged if may_be_whole else with_rims(enclosed))
     inside = mesh.find_simplex(lookalikes)
     clean = _share_nearby(lookalikes, centres, corners.mean(axis=1)) <= _MOST_LOOKALIKES
     # A gap is bare if it holds a small part of the plants that it has room for.
     room = np.bincount(gap, shapely.area(triangles)) * len(centres) / spanned.area
     bare = np.bincount(gap[inside[inside >= 0]], minlength=len(room)) <= _BARE * room
     kept = enclosed & clean & (small | bare[gap])
-    patches = shapely.union_all([*triangles[kept], rims])
+    patches = with_rims(kept)
 
     if may_be_whole and clean.mean() > 0.8:
         # The rest is labelled too if it is far emptier of look-alikes than the patches of plants.

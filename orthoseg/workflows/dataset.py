@@ -9,12 +9,18 @@ from pathlib import Path, PurePath
 from orthoseg.datasets.classes import class_counts, join, pool_rare, with_classes
 from orthoseg.datasets.coco import png_bytes, write_coco
 from orthoseg.datasets.crops import crop
-from orthoseg.datasets.patches import MIN_AREA_PX, Plant, cut_patches, leaves_by_plant, plant_of
 from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.datasets.splits import group_of, split_by_ground, split_by_group
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import length_m
 from orthoseg.workflows.ground_labels import GroundLabels, read_ground_labels
+from orthoseg.workflows.plant_patches import (
+    MIN_AREA_PX,
+    Plant,
+    cut_patches,
+    leaves_by_plant,
+    plant_of,
+)
 from orthoseg.workflows.read_labels import Data, as_pairs, is_ground_labels, read_labels
 
 _MOSAIC_TILE_PX = 512

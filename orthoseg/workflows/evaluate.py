@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,15 @@ from orthoseg import __version__
 from orthoseg.datasets.records import Label, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.evaluation import mistakes
+from orthoseg.evaluation.agreement import agreement
 from orthoseg.evaluation.scene import Scene
 from orthoseg.evaluation.scores import compare, score_scenes
-from orthoseg.evaluation.traits import outlines_of
 from orthoseg.report.evaluation import write_evaluation_report
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.stitch.outline import to_map
 from orthoseg.workflows.ground_labels import GroundLabels, read_ground_labels
 from orthoseg.workflows.label_layers import write_layers
+from orthoseg.workflows.label_sizes import matched_sizes, outlines_of
 from orthoseg.workflows.predictions import (
     Found,
     Predictor,
@@ -124,6 +125,7 @@ def evaluate(
     scenes, classes, by_class = make_scenes(references, answers.found)
     report("Scoring", 0, 1)
     scores = score_scenes(scenes, classes, by_class=by_class, attributes=by)
+    sizes = matched_sizes(scenes)
     metrics = {
         "format_version": FORMAT_VERSION,
         "orthoseg_version": __version__,
@@ -133,6 +135,7 @@ def evaluate(
         "warnings": _warnings(mosaics, scenes, answers),
         "notes": [*(one.note for one in mosaics), *(one.note for one in answers.found if one.note)],
         **scores.metrics,
+        "traits": {name: asdict(agreement(*pair)) for name, pair in sizes.items()},
     }
     if against is not None:
         if isinstance(against, str | Path) and (
@@ -154,7 +157,7 @@ def evaluate(
     text = json.dumps(metrics, indent=2, allow_nan=False)
     (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")
     pictures = [reference.picture for reference in references]
-    write_evaluation_report(metrics, scenes, scores.traits, pictures, folder / "evaluation.html")
+    write_evaluation_report(metrics, scenes, sizes, pictures, folder / "evaluation.html")
     if mosaics:
         _write_mistakes(scenes, references, classes, folder / "mistakes.gpkg")
     return EvaluationResult(folder, metrics)

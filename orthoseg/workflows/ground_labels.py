@@ -14,25 +14,26 @@ from numpy.typing import NDArray
 from rasterio.features import shapes as regions
 from scipy.spatial import KDTree
 
-from orthoseg.datasets.appearance import find_lookalikes, plant_radius_px
+from orthoseg.datasets.appearance import find_lookalikes
 from orthoseg.datasets.records import LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.ground import GroundFrame
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
+from orthoseg.mosaic.view import View
 from orthoseg.store.layers import some
 from orthoseg.workflows.around_labels import Extent, ground_around
 from orthoseg.workflows.label_layers import read_area, read_marked_plants
 from orthoseg.workflows.label_windows import (
+    Cutter,
     GroundImage,
     cut_tiles,
     cut_windows,
     footprints,
-    to_pixels,
 )
+from orthoseg.workflows.point_size import size_from_picture
 
 _log = logging.getLogger(__name__)
 _SCAN_SIZE_PX = 12
-_PATCH_PX = 96
 _DRAW = "give the ground on which every plant is labelled as --labelled-area (polygons, or all)"
 _NOTES = {
     "whole": "The labels of {name} cover the mosaic, so all of it was taken as labelled. "
@@ -97,9 +98,8 @@ class GroundLabels:
         Each holds up to `window_px` a side of labelled ground, and a margin of context.
         """
         with open_mosaic(self.mosaic, self.bands, self.crs) as mosaic:
-            view = mosaic.view(resolution_m)
-            size_px = (self.size_m or 0) / view.resolution_m
-            images = cut_windows(view, self.plants, self.area, self.classes, size_px, window_px)
+            cutter = self._cutter(mosaic.view(resolution_m))
+            images = cut_windows(cutter, window_px)
             return LabelSet(self.classes, tuple(images))
 
     def tiles(
@@ -107,15 +107,19 @@ class GroundLabels:
     ) -> Iterator[GroundImage]:
         """The tiles of the mosaic's grid that hold any of `area`. They cut through plants."""
         with open_mosaic(self.mosaic, self.bands, self.crs) as mosaic:
-            view = mosaic.view(resolution_m)
-            size_px = (self.size_m or 0) / view.resolution_m
-            yield from cut_tiles(view, self.plants, self.area, self.classes, size_px, tile_px)
+            cutter = self._cutter(mosaic.view(resolution_m))
+            yield from cut_tiles(cutter, tile_px)
+
+    def _cutter(self, view: View) -> Cutter:
+        size_px = (self.size_m or 0) / view.resolution_m
+        return Cutter(view, self.plants, self.area, self.classes, size_px)
 
     def hold_out(self, share: float = 0.2, *, seed: int = 0) -> tuple["GroundLabels", ...]:
         """Training and validation ground. The latter is a few blocks with `share` of the plants."""
         if not 0 < share < 1:
             raise OrthosegError(f"The validation share is {share}: give one between 0 and 1.")
         centres = shapely.get_coordinates(shapely.centroid(self.used.geometry.to_numpy()))
+        centres = np.unique(centres, axis=0)
         if len(centres) < 2:
             return self, replace(self, area=shapely.Polygon())
         # Several blocks sample the field better than one, but each adds an edge to the plants.
@@ -217,29 +221,9 @@ def _measured(ground: GroundLabels, mosaic: Mosaic) -> GroundLabels:
     if (drawn := shapely.area(shapes) > 0).any():
         size_m = float(np.median(np.sqrt(shapely.area(shapely.oriented_envelope(shapes[drawn])))))
     elif len(centres):
-        size_m = _size_from_picture(used, spacing_m or 32 * mosaic.native_resolution_m, mosaic)
+        size_m = size_from_picture(used, spacing_m or 32 * mosaic.native_resolution_m, mosaic)
     classes = tuple(sorted(set(used["class"])))
     return replace(ground, classes=classes, size_m=size_m, spacing_m=spacing_m)
-
-
-def _size_from_picture(points: GeoDataFrame, spacing_m: float, mosaic: Mosaic) -> float:
-    """Plants may be far smaller than their spacing, so look closer until they fill some pixels."""
-    sample = points.geometry.to_numpy()[:: -(-len(points) // 100)]
-    resolution_m = max(mosaic.native_resolution_m, 3 * spacing_m / _PATCH_PX)
-    resolution_m = min(resolution_m, 16 * mosaic.native_resolution_m)
-    size_m = min(spacing_m, resolution_m * _PATCH_PX / 3)
-    while True:
-        view = mosaic.view(resolution_m)
-        side = int(np.clip(3 * spacing_m / view.resolution_m, 16, _PATCH_PX))
-        corners = np.rint(shapely.get_coordinates(to_pixels(sample, view)) - side / 2).astype(int)
-        patches = [view.read(row, col, side, side) for col, row in corners.tolist()]
-        whole = [patch.rgb for patch in patches if patch.valid.all()]
-        radius_px = plant_radius_px(whole or [patch.rgb for patch in patches])
-        if radius_px is not None:
-            size_m = min(2 * radius_px * view.resolution_m, 1.25 * spacing_m)
-        if (radius_px or 0) > 4 or resolution_m <= mosaic.native_resolution_m:
-            return size_m
-        resolution_m = max(mosaic.native_resolution_m, resolution_m / 3)
 
 
 def _around_the_labels(ground: GroundLabels, name: str, mosaic: Mosaic) -> GroundLabels:
@@ -249,7 +233,7 @@ def _around_the_labels(ground: GroundLabels, name: str, mosaic: Mosaic) -> Groun
 
     def lookalikes_in(area_m: shapely.Geometry) -> NDArray[np.float64]:
         area = shapely.make_valid(frame.from_ground(area_m))
-        images = cut_windows(view, ground.plants, area, ground.classes, size_px, 512)
+        images = cut_windows(Cutter(view, ground.plants, area, ground.classes, size_px), 512)
         spots = find_lookalikes(images, size_px) if images else []
         found = [np.c_[im.transform @ tuple(xy.T)] for im, xy in zip(images, spots, strict=True)]
         return frame.points_to_ground(np.concatenate([np.zeros((0, 2)), *found]))
@@ -266,6 +250,8 @@ def _around_the_labels(ground: GroundLabels, name: str, mosaic: Mosaic) -> Groun
         return replace(found, note=_NOTES[extent].format(name=name, area=_square_metres(found)))
 
     cautious = taken(*ground_around(plants, size_m, imaged, lookalikes_in))
+    if cautious.area is ground.area:
+        return cautious
     wider = taken(*ground_around(plants, size_m, imaged, lambda _: np.zeros((0, 2))))
     return replace(cautious, wider=wider) if cautious.area.area < wider.area.area / 2 else cautious
 

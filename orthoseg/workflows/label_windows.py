@@ -82,16 +82,8 @@ def pixel_labels(view: View, plants: GeoDataFrame, classes: Sequence[str]) -> li
     return labels
 
 
-def cut_windows(
-    view: View,
-    plants: GeoDataFrame,
-    area: shapely.Geometry,
-    classes: Sequence[str],
-    size_px: float,
-    window_px: int,
-) -> list[GroundImage]:
+def cut_windows(cutter: "Cutter", window_px: int) -> list[GroundImage]:
     """Windows for training. No plant is cut, and none is in two."""
-    cutter = _Cutter(view, plants, area, classes, size_px)
     if cutter.area.is_empty:
         return []
     left, top, right, bottom = cutter.within_view(cutter.area.bounds)
@@ -107,7 +99,7 @@ def cut_windows(
 
     pixels = np.array([(x1 - x0) * (y1 - y0) for (x0, y0, x1, y1), _, _ in planned])
     empty = np.array([not len(own) for _, _, own in planned], bool)
-    _check_size(int(pixels[~empty].sum()), view)
+    _check_size(int(pixels[~empty].sum()), cutter.view)
     # Hectares of bare ground teach no more than a sample of them.
     every = 1 + int(pixels[empty].sum()) // _MAX_EMPTY_PIXELS
     wanted = ~empty | (np.cumsum(empty) % every == 0)
@@ -115,16 +107,9 @@ def cut_windows(
     return [image for image in images if image is not None]
 
 
-def cut_tiles(
-    view: View,
-    plants: GeoDataFrame,
-    area: shapely.Geometry,
-    classes: Sequence[str],
-    size_px: float,
-    tile_px: int,
-) -> Iterator[GroundImage]:
+def cut_tiles(cutter: "Cutter", tile_px: int) -> Iterator[GroundImage]:
     """Tiles of the mosaic's own grid, for export. A plant on an edge has a part in each."""
-    cutter = _Cutter(view, plants, area, classes, size_px)
+    view = cutter.view
     _check_size(int(cutter.area.area), view)
     lefts = np.arange(0, view.width, tile_px)
     for top in range(0, view.height, tile_px):
@@ -136,7 +121,7 @@ def cut_tiles(
                 yield image
 
 
-class _Cutter:
+class Cutter:
     """Labels and their ground in the pixels of one view."""
 
     def __init__(

@@ -40,6 +40,7 @@ LOW_THRESHOLD = 0.05
 _SCORE_COLUMNS = ("score", "confidence", "conf")
 # Tiles this near the labelled ground are run too, so that a plant on its edge comes out whole.
 _MARGIN_PX = 256
+_IMAGE_HALO_PX = 64
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Predictor:
         for done, image in enumerate(labels.images):
             self._progress("Finding plants", done, len(labels.images))
             tile_px, halo_px = self._options.tile_size, self._options.halo
+            halo_px = _IMAGE_HALO_PX if halo_px is None else halo_px
             if max(image.height, image.width) <= tile_px + 2 * halo_px:
                 tile_px += 2 * halo_px
             grid, pixels = TileGrid(image.height, image.width, tile_px, halo_px), image.pixels()

@@ -141,7 +141,7 @@ def test_a_split_and_a_merge_cost_ap_but_not_miou():
     )
 
 
-def test_classes_attributes_sweep_and_traits():
+def test_classes_attributes_and_sweep():
     labels = [square(20 * n, 0, occluded=n >= 4, label=n % 2) for n in range(8)]
     found = [square(20 * n, 0, 12, score=0.9 - n / 10) for n in range(4)] + [
         square(0, 50, score=0.3)
@@ -153,7 +153,6 @@ def test_classes_attributes_sweep_and_traits():
     assert [row["mask_ap50"] for row in by_occlusion.values()] == pytest.approx([1, 0])
     sweep = {row["threshold"]: (row["precision"], row["recall"]) for row in metrics["sweep"]}
     assert (sweep[0.3], sweep[0.35], sweep[0.75]) == ((0.8, 0.5), (1, 0.5), (1, 0.25))
-    assert metrics["traits"]["area_px2"]["bias"] == 20
 
 
 def test_outlines_boxes_and_points_are_each_matched_by_their_own_rule():

@@ -105,8 +105,8 @@ def test_a_layer_of_predictions_against_points(tmp_path):
     assert (
         evaluate(data, tmp_path, predictions=save_layer(tmp_path / "c.gpkg", [])).metrics["f1"] == 0
     )
-    with pytest.raises(OrthosegError, match="both points"):
-        evaluate(data, tmp_path, predictions=data[1])
+    clicks = save_layer(tmp_path / "d.gpkg", shapely.transform(points[6:18], lambda xy: xy + 0.1))
+    assert evaluate(data, tmp_path, predictions=clicks).metrics["f1"] == 0.5
 
 
 def test_wrong_options_are_named(tmp_path):
