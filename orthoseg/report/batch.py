@@ -54,6 +54,7 @@ class Surveyed:
 class _Site:
     name: str
     flights: Sequence[Surveyed]
+    warnings: Sequence[str]
     charts: Sequence[Chart]
     maps: Sequence[Sequence[Map]]
     tables: Sequence[tuple[str, tables.Table]]
@@ -129,6 +130,8 @@ def _site_charts(by_site: Mapping[str, Sequence[Surveyed]]) -> list[Chart]:
             continue
         chart = Chart(title, x, Axis.covering(title, *values.values()))
         for index, (site, series) in enumerate(values.items()):
+            if np.isnan(series).all():
+                continue
             colour, legend = (
                 (SERIES[index], site) if index < len(SERIES) else (GUIDE, "other sites")
             )
@@ -157,7 +160,19 @@ def _site(name: str, flights: Sequence[Surveyed], table_cells: int) -> _Site:
         (_PLOT_MEASURES[measure], _plot_table(with_plots, table, table_cells // len(series)))
         for measure, table in series.items()
     ]
-    return _Site(name, flights, charts, [_maps(flight) for flight in flights], listed)
+    return _Site(name, flights, _warnings(flights), charts, list(map(_maps, flights)), listed)
+
+
+def _warnings(flights: Sequence[Surveyed]) -> list[str]:
+    """Each once, with its dates unless it holds for every flight."""
+    dates: dict[str, list[str]] = {}
+    for flight in flights:
+        for line in flight.warnings:
+            dates.setdefault(line, []).append(str(flight.figures["date"] or "Undated"))
+    general = [line for line, days in dates.items() if len(days) == len(flights)]
+    return general + [
+        f"{', '.join(days)}: {line}" for line, days in dates.items() if len(days) < len(flights)
+    ]
 
 
 def _by_plot_and_flight(flights: Sequence[Surveyed], measure: str) -> pd.DataFrame:
@@ -189,15 +204,15 @@ def _plot_table(flights: Sequence[Surveyed], values: pd.DataFrame, cells: int) -
     whole = bool((shown.fillna(0) % 1 == 0).all(axis=None))
     places = 0 if whole or shown.max(axis=None) >= 100 else 1
     columns = [tables.text_column("Plot", shown.index.to_series())]
-    columns += [
-        tables.number_column(str(flights[at].figures["date"] or "undated"), shown[at], places)
-        for at in shown.columns
-    ]
+    for at in shown.columns:
+        day = flights[at].figures["date"]
+        title = f"{day.day}\N{NO-BREAK SPACE}{day:%b %Y}" if day else "undated"
+        columns.append(tables.number_column(title, shown[at], places))
     return tables.Table(columns, len(values) - len(shown))
 
 
 def _maps(flight: Surveyed) -> list[Map]:
-    maps = []
+    maps: list[Map] = []
     for pixels in flight.pictures:
         (left, top), (right, bottom) = (
             pixels.transform @ corner for corner in ((0, 0), pixels.valid.shape[::-1])

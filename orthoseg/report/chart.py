@@ -43,10 +43,11 @@ class Chart:
     """Two axes and what is drawn between them, in the order of drawing."""
 
     width, height = 440, 280
-    left, top, right, bottom = 58, 10, 420, 236
+    top, right, bottom = 10, 420, 236
 
     def __init__(self, title: str, x: Axis, y: Axis) -> None:
         self.title, self.x, self.y = title, x, y
+        self.left = 30 + 7 * max(3, *(len(text) for _, text in y.ticks))
         self.marks: list[Mark] = []
         self.labels: list[Label] = []
         self.x_ticks = [(round(self._place(at, 0)[0, 0], 1), text) for at, text in x.ticks]
@@ -89,4 +90,4 @@ class Chart:
         self.marks.append(Mark(marks.lines(boxes, closed=True), "#ffffff", 0.8, fill=INK))
 
     def label(self, x: float, y: float, text: str) -> None:
-        self.labels += [Label(*xy, text) for xy in self._place(x, y).round(1).tolist()]
+        self.labels += [Label(at[0], at[1], text) for at in self._place(x, y).round(1).tolist()]

@@ -51,7 +51,9 @@ def _side_m(analysis: Analysis, mosaic: Mosaic | None) -> float:
     lengths = (plants[plants["counted"]] if analysis.count else plants)["length_m"].dropna()
     field_m = float(np.sqrt(analysis.surveyed_area_m2))
     pixel_m = mosaic.native_resolution_m if mosaic else field_m / 2000
-    side_m = PLANTS_ACROSS * float(lengths.quantile(0.7)) if len(lengths) else 500 * pixel_m
+    plant_m = float(lengths.quantile(0.7)) if len(lengths) else 50 * pixel_m
+    # In a small field, closer views leave room for more of them.
+    side_m = min(PLANTS_ACROSS * plant_m, max(field_m / 3.5, PLANTS_ACROSS / 2 * plant_m))
     return max(side_m, 120 * pixel_m) if side_m < field_m else field_m
 
 
@@ -61,5 +63,6 @@ def _random_places(analysis: Analysis) -> NDArray[np.float64]:
     if analysis.count:
         xy = analysis.plants.loc[analysis.plants["counted"], ["x", "y"]].to_numpy(float)
         return xy[random.choice(len(xy), min(len(xy), _CANDIDATES), replace=False)]
-    xy = random.uniform(*np.reshape(analysis.footprint.bounds, (2, 2)), (_CANDIDATES, 2))
+    low, high = np.reshape(analysis.footprint.bounds, (2, 2))
+    xy = random.uniform(low, high, (_CANDIDATES, 2))
     return xy[shapely.contains_xy(analysis.footprint, *xy.T)]

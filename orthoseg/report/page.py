@@ -1,23 +1,16 @@
-"""Fill in a page. Every value is escaped, so that users' text stays text."""
+"""Fill in a page."""
 
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from orthoseg import __version__
 from orthoseg.report import numbers
+from orthoseg.templating import escaping_templates
 
 
 def write_page(template: str, path: Path, **values: object) -> None:
     """Write one of templates/ as a file that needs no other."""
-    templates = Environment(
-        loader=PackageLoader("orthoseg.report"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=StrictUndefined,
-    )
-    templates.filters.update(
+    templates = escaping_templates(
+        "orthoseg.report",
         number=numbers.number,
         fixed=numbers.fixed,
         percent=numbers.percent,

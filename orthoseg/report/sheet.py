@@ -130,9 +130,9 @@ class Sheet:
             cv2.polylines(alpha, points, closed, 255, shift=4)
         else:
             cv2.fillPoly(alpha, points, 255, shift=4)
-        alpha = cv2.resize(alpha, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)
-        rgba = np.full((*alpha.shape, 4), (*palette.rgb(colour), 0), np.uint8)
-        rgba[..., 3] = alpha * look.opacity
+        smooth = cv2.resize(alpha, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)
+        rgba = np.full((*smooth.shape, 4), (*palette.rgb(colour), 0), np.uint8)
+        rgba[..., 3] = smooth * look.opacity
         return Picture(marks.png(rgba), 0, 0, WIDTH, self.height, legend=look.legend, colour=colour)
 
     def outline(self, area: Any) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import shapely
 from geopandas import GeoDataFrame
 from numpy.typing import NDArray
 from pandas import DataFrame
@@ -14,7 +15,7 @@ from orthoseg.ground import GroundFrame
 from orthoseg.measure.results import Analysis, Stand
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.report import marks
-from orthoseg.report.marks import Mark
+from orthoseg.report.marks import Label, Mark
 from orthoseg.report.numbers import number
 from orthoseg.report.sheet import BARE_GROUND, WIDTH, Map, Picture, Ramp, Sheet
 
@@ -46,9 +47,9 @@ class SurveyMaps:
     """Maps that share one sheet, and one picture of the mosaic."""
 
     def __init__(self, analysis: Analysis, ground: GroundFrame, mosaic: Mosaic | None) -> None:
-        self.analysis = analysis
+        self.analysis, self.ground = analysis, ground
         bounds = analysis.footprint.bounds
-        self.sheet = Sheet(ground, bounds, aspects=(1.1, 3.0))
+        self.sheet = Sheet(ground, bounds, aspects=(0.9, 3.0))
         self.edge = self.sheet.outline(analysis.footprint)
         self.backdrop: Mark | Picture = Mark(self.edge, fill=BARE_GROUND)
         if mosaic is not None:
@@ -107,7 +108,8 @@ class SurveyMaps:
             look = Mark("", fill=colour, opacity=0.85, legend=name, shape="area")
             layers.append(self.sheet.draw(cells.geometry[cells["kind"] == kind], look))
         layers += self._areas(self.analysis.plots, "#9a988f", "")
-        return Map(self.sheet, "Hotspots", layers)
+        nothing = [Label(WIDTH / 2, self.sheet.height / 2, "None found")] if cells.empty else []
+        return Map(self.sheet, "Hotspots", layers, nothing)
 
     def gaps(self, stand: Stand) -> Map:
         row_spacing = stand.row_spacing_m * WIDTH / self.sheet.width_m
@@ -125,20 +127,23 @@ class SurveyMaps:
 
     def plots(self, plots: GeoDataFrame, column: str, unit: str, ramp: Sequence[str]) -> Map:
         """The plots by name, coloured by one of their columns."""
+        imaged = plots[plots["count"].notna()]
+        shown = shapely.box(*(imaged if len(imaged) else plots).total_bounds)
+        sheet = Sheet(self.ground, shapely.affinity.scale(shown, 1.06, 1.06).bounds, (1.3, 3.0))
         values = plots[column].to_numpy(float, na_value=np.nan)
         known = values[np.isfinite(values)]
         low, high = (known.min(), known.max()) if known.size else (0.0, 0.0)
         # In twelve shades, so that the map has as many paths however many plots there are.
         shades = np.round(11 * (values - low) / ((high - low) or 1))
-        layers: list[Mark | Picture] = [replace(_PALE_GROUND, path=self.edge)]
+        layers: list[Mark | Picture] = []
         for index, colour in enumerate(marks.shade(range(12), 0, 11, ramp)):
             look = Mark("", "#4a4f48", 0.6, fill="#" + colour[:3].tobytes().hex())
-            layers.append(self.sheet.draw(plots.geometry[shades == index], look))
+            layers.append(sheet.draw(plots.geometry[shades == index], look))
         if np.isnan(values).any():
             look = Mark("", "#4a4f48", 0.8, dashed=True, legend="no value")
-            layers.append(self.sheet.draw(plots.geometry[np.isnan(values)], look))
-        labels = self.sheet.label(plots.geometry, plots["plot_id"].astype(str).tolist(), 9)
-        return Map(self.sheet, "Plots", layers, labels, Ramp(ramp, number(low), number(high), unit))
+            layers.append(sheet.draw(plots.geometry[np.isnan(values)], look))
+        labels = sheet.label(plots.geometry, plots["plot_id"].astype(str).tolist(), 9)
+        return Map(sheet, "Plots", layers, labels, Ramp(ramp, number(low), number(high), unit))
 
 
 def plant_outlines(analysis: Analysis, sheet: Sheet, width: float) -> list[Mark | Picture]:

@@ -79,6 +79,7 @@ def plot_table(plots: DataFrame) -> Table:
         "emergence_percent": ("Emergence (%)", 0),
         "cover_percent": ("Canopy cover (%)", 1),
         "green_cover_percent": ("Green cover (%)", 1),
+        "mean_height_m": ("Mean height (m)", 2),
     }
     if (shown["imaged_percent"] < 99.5).any():
         measures["imaged_percent"] = ("Imaged (%)", 0)

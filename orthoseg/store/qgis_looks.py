@@ -3,12 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orthoseg import palette
 from orthoseg.store.geopackage import quoted
+from orthoseg.templating import escaping_templates
 
 # XML cannot hold these characters, even escaped.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -57,7 +55,6 @@ LAYERS = {
     "quadrats": ("Quadrats", False, Look(palette.QUADRAT, 0.45)),
     "plots": ("Plots", True, Look(palette.PLOT, 0.4, cased=True)),
     "gaps": ("Gaps in rows", True, Look(palette.GAP, 0.9)),
-    "leaves": ("Leaves", True, Look(palette.QUADRAT, 0.15)),
     "plants": ("Plants", True, Look(palette.CLASSES[0], 0.26)),
     "rows": ("Rows", False, Look(palette.ROW, 0.3)),
     "hotspots": ("Hotspots", False, Look(palette.HOT, 0.0, fill=0.55)),
@@ -120,19 +117,9 @@ def _rgba(colour: str, opacity: float = 1.0) -> str:
     return ",".join(str(part) for part in (*palette.rgb(colour), round(255 * opacity)))
 
 
-@cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("orthoseg.store"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=StrictUndefined,
-    )
-    templates.filters.update(rgba=_rgba, literal=_literal)
-    return templates
+_TEMPLATES = escaping_templates("orthoseg.store", rgba=_rgba, literal=_literal)
 
 
 def render(template: str, **values: object) -> str:
     """One of the QGIS documents in templates/, filled in."""
-    return _NOT_XML.sub("\ufffd", _templates().get_template(template).render(values))
+    return _NOT_XML.sub("\ufffd", _TEMPLATES.get_template(template).render(values))

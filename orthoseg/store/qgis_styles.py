@@ -1,6 +1,7 @@
 """Default styles inside the GeoPackage, so that its layers open styled in QGIS."""
 
 import sqlite3
+from collections.abc import Collection
 from hashlib import sha256
 from pathlib import Path
 
@@ -93,7 +94,7 @@ def _classes(database: sqlite3.Connection) -> list[str]:
     return [str(name) for (name,) in rows]
 
 
-def _label_column(layer: str, fields: list[str]) -> str:
+def _label_column(layer: str, fields: Collection[str]) -> str:
     wanted = {"plots": "plot_id", "suggested_patches": "rank"}.get(layer)
     return wanted if wanted and wanted in fields else ""
 

@@ -52,7 +52,7 @@ class Flight:
     @property
     def name(self) -> str:
         """For files: safe on every system, and the same whichever other flights there are."""
-        site = re.sub(r"[^\w-]", "_", self.site)[:40]
+        site = re.sub(r"[^\w -]", "_", self.site)[:40]
         if site != self.site:
             site += "-" + sha256(self.site.encode(errors="replace")).hexdigest()[:4]
         return f"{site}_{self.day}" if self.day else site
@@ -135,7 +135,7 @@ def _in_manifest(path: Path) -> tuple[list[Flight], list[str]]:
         own = {column: row[column] for column in others}
         day = dates[at] or named[at].day
         flights.append(Flight(named[at].mosaic, sites[at], day, given, shifts_m[at], own))
-    note = f"{path.name}: {', '.join(others)} set no option, and are copied to surveys.csv."
+    note = f"Columns that set no option, and are only copied to surveys.csv: {', '.join(others)}."
     return flights, [note] if others else []
 
 
@@ -206,7 +206,7 @@ def _shifts_m(table: Table, columns: list[str]) -> list[tuple[float, float]]:
     for column in columns:
         _, way, unit = header_key(column).split("_")
         shifts[way] = np.nan_to_num(table.numbers(column, unit)) * METRES[unit]
-        for at in np.flatnonzero(np.abs(shifts[way]) > MAX_SHIFT_M):
+        for at in np.flatnonzero(np.abs(shifts[way]) > MAX_SHIFT_M).tolist():
             raise table.fault(column, at, f"is over {MAX_SHIFT_M} m. Check its unit.")
     return list(zip(shifts["east"].tolist(), shifts["north"].tolist(), strict=True))
 

@@ -35,7 +35,7 @@ def gather(flight: Flight, folder: Path, pictures: Path | None) -> Surveyed:
     survey = Survey(folder / SURVEY_FILE)
     summary = json.loads((folder / SUMMARY_FILE).read_text(encoding="utf-8"))
     plots = survey.features("plots", "polygons") if "plots" in summary else None
-    warnings = list(summary["warnings"])
+    warnings = list(filter(None, [summary["model"].get("note"), *summary["warnings"]]))
     if not flight.mosaic.is_file():
         warnings.append(f"{flight.mosaic.name} is no longer there, so its survey was kept.")
     shown = _pictures(flight, summary["mosaic"], plots, pictures) if pictures else []

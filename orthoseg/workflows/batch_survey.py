@@ -77,7 +77,7 @@ class Surveyor:
             how = replace(how, resolution=resolution_m, plant_size=None)
         settings = {field.name: getattr(how, field.name) for field in fields(how)}
         with _with_shifted_plots(what, flight) as given:
-            options = settings | given | {"overwrite": True}
+            options: dict[str, Any] = settings | given | {"overwrite": True}
             result = run(flight.mosaic, folder, progress=self.progress, **options)
         used_m = result.summary["settings"]["resolution_m"]
         self.ledger.sites[flight.site] = Scale(chosen_by, resolution_m or used_m)

@@ -140,5 +140,10 @@ def test_a_field_with_no_plants_invents_nothing(tmp_path):
     write_orchard(tmp_path / "bare.tif", 4, 4)
     folder = orthoseg.run(tmp_path / "bare.tif", tmp_path / "survey", model=Blind()).folder
     text = visible_text(folder / "report.html")
-    assert "Plants counted 0" in text and "No rows were found" in text and "At random" in text
-    assert not re.search(r"Dry weight|Emergence|\bnan\b|None", text)
+    assert (
+        "Plants counted 0" in text
+        and "No rows were found" in text
+        and "At random" in text
+        and "None found" in text
+    )
+    assert not re.search(r"Dry weight|Emergence|\bnan\b", text)

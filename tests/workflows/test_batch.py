@@ -76,7 +76,7 @@ def test_one_table_and_one_report_with_shifted_plots_at_one_resolution(finished)
     assert surveys["count"].tolist() == [60, 60]
     assert surveys["resolution_m"].tolist() == pytest.approx([0.02, 0.02], rel=0.01)
     report = finished / "out" / "report.html"
-    for words in ("Plants per plot", "Plot 2024-05-01 2024-06-01 A 12 12", "shifted +1.00 m east"):
+    for words in ("Plants per plot", "Plot 1 May 2024 1 Jun 2024 A 12 12", "shifted +1.00 m east"):
         assert words in visible_text(report)
     assert report.read_text(encoding="utf-8").count("image/jpeg") == 4
 

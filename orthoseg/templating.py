@@ -1,0 +1,19 @@
+"""Templates for HTML and XML. Every value is escaped, so that users' text stays text."""
+
+from collections.abc import Callable
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+
+def escaping_templates(package: str, **filters: Callable[..., str]) -> Environment:
+    """The templates in a package's templates/ folder."""
+    templates = Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+        optimized=False,  # Optimising a template costs more than its few uses gain.
+    )
+    templates.filters.update(filters)
+    return templates
