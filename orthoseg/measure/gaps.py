@@ -45,7 +45,8 @@ def describe_stand(
     standing = KDTree(
         np.concatenate([_on_row(block, row, row.along_m) for block in blocks for row in block.rows])
     )
-    rows, gaps, places = [], [], [np.empty((0, 2))]
+    rows: list[tuple[int, int, int, float, shapely.LineString]] = []
+    gaps, places = [], [np.empty((0, 2))]
     for block in blocks:
         steps = np.concatenate([np.diff(row.along_m) for row in block.rows])
         stand_share = float(np.clip(np.mean(steps < 1.5 * step_m), 0.05, 0.9))
@@ -74,12 +75,12 @@ def describe_stand(
             )
             rows.append((row_id, len(row.plants), len(sites), line.length, line))
             gaps.append(_gaps(block, row, row_id, sites, step_m))
-    row_id, plants, missing, length_m, lines = map(np.array, zip(*rows, strict=True))
+    ids, plants, missing, length_m, lines = map(np.array, zip(*rows, strict=True))
     gap_row, gap_missing, ends = map(np.concatenate, zip(*gaps, strict=True))
     gap_lines = shapely.linestrings(ends) if len(ends) else np.empty(0, object)
     stand = Stand(
         rows=GeoDataFrame(
-            {"row_id": row_id, "plants": plants, "missing": missing, "length_m": length_m},
+            {"row_id": ids, "plants": plants, "missing": missing, "length_m": length_m},
             geometry=ground.from_ground(lines),
             crs=ground.crs,
         ),

@@ -64,7 +64,7 @@ def plot_results(
 
 def class_columns(by_class: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """The main results of each class side by side: `count_weed` and so on."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for number, (name, table) in enumerate(list(by_class.items())[:_MOST_CLASS_COLUMNS], 1):
         ending = re.sub(r"\W+", "_", name.casefold()).strip("_")
         if not ending or f"count_{ending}" in columns or ending in ("reliable", "per_m2"):

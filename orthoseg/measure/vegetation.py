@@ -61,12 +61,14 @@ def _hedges(foliage: Mask) -> Mask:
     """
     solid = cv2.medianBlur(foliage.astype(np.uint8), 3)
     depth = cv2.distanceTransform(np.pad(solid, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    count, patch = cv2.connectedComponents(solid)
+    count, labels = cv2.connectedComponents(solid)
+    patch = labels.astype(np.intp)
     deepest = np.zeros(count)
     np.maximum.at(deepest, patch, depth)
     core = (depth > 0.5 * deepest[patch]).astype(np.uint8)
-    _, piece, boxes, _ = cv2.connectedComponentsWithStats(core)
-    length = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])[piece]
+    _, pieces, boxes, _ = cv2.connectedComponentsWithStats(core)
+    diagonals = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
+    length = diagonals[pieces.astype(np.intp)]
     long = (core > 0) & (deepest[patch] >= 3) & (length > 8 * deepest[patch])
     in_long, in_core = (np.bincount(patch.ravel(), m.ravel(), count) for m in (long, core))
     return foliage & (in_long > 0.5 * in_core)[patch]

@@ -72,7 +72,9 @@ def fit_curve(curve: Curve, size_cm2: Floats, weight_g: Floats) -> Fit:
     refits, (level, slope, correction) = results[:-1, :2], results[-1].tolist()
     covariance = np.cov(refits.T, bias=True) * (folds - 1)
     residuals = weight_g - _evaluate(curve, level, slope, size_cm2)
-    held_out = weight_g - np.maximum(_evaluate(curve, *refits[fold].T, size_cm2), 0)
+    held_out = weight_g - np.maximum(
+        _evaluate(curve, refits[fold, 0], refits[fold, 1], size_cm2), 0
+    )
     spread = np.sum((weight_g - weight_g.mean()) ** 2) or np.inf
     growth = _line(np.log(size_cm2), np.log(np.abs(held_out) + 1e-9 * weight_g.mean()))[1]
     exponent = float(np.clip(growth, 0, 1.5))
@@ -117,7 +119,7 @@ def _evaluate(curve: Curve, level: float | Floats, slope: float | Floats, size: 
 
 def _outliers(size: Floats, weight: Floats) -> NDArray[np.intp]:
     """Plants whose studentised log residual fails a Bonferroni test at 5%, the worst first."""
-    kept, found = np.arange(len(size)), []
+    kept, found = np.arange(len(size)), list[int]()
     while len(kept) > max(5, 0.9 * len(size)) and len(found) < 50:
         x, y, n = np.log(size[kept]), np.log(weight[kept]), len(kept)
         if np.ptp(x) == 0:

@@ -69,7 +69,7 @@ def _total(group: Weighed, zone: NDArray[np.intp], zones: int) -> tuple[Floats, 
     if fit is None:
         return summed(weight), _mean_weight_margin(group.model, summed(np.ones(len(zone))))
     # The fit's error is shared by all plants, so it adds up before it is squared.
-    slopes = (weight, weight * np.log(size)) if fit.curve == "power" else (weight > 0, size)
+    slopes = (weight, weight * np.log(size)) if fit.curve == "power" else (np.ones_like(size), size)
     gradient = np.column_stack([summed(slope * (weight > 0)) for slope in slopes])
     shared = np.einsum("zi,ij,zj->z", gradient, np.array(fit.covariance), gradient)
     scatter = summed((fit.scatter_g * size**fit.scatter_exponent) ** 2)

@@ -53,8 +53,13 @@ def layer_names(database: sqlite3.Connection) -> list[str]:
     return [name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")]
 
 
-def columns(database: sqlite3.Connection, layer: str) -> list[str]:
-    return [row[1] for row in database.execute(f"PRAGMA table_info({quoted(layer)})")]
+def columns(database: sqlite3.Connection, layer: str) -> dict[str, str]:
+    """Each column's declared type."""
+    return {row[1]: row[2] for row in database.execute(f"PRAGMA table_info({quoted(layer)})")}
+
+
+def sql_type(column: pd.Series) -> str:
+    return _SQL_TYPES.get(column.dtype.kind, "TEXT")
 
 
 def id_column(database: sqlite3.Connection, layer: str) -> str:
@@ -120,9 +125,9 @@ def update_columns(database: sqlite3.Connection, layer: str, values: pd.DataFram
     """Set columns of the features that `values` is indexed by, adding those that are new."""
     table = quoted(layer)
     present = {name.casefold() for name in columns(database, layer)}
-    for name, dtype in values.dtypes.items():
+    for name in values:
         if name.casefold() not in present:
-            kind = _SQL_TYPES.get(dtype.kind, "TEXT")
+            kind = sql_type(values[name])
             database.execute(f"ALTER TABLE {table} ADD COLUMN {quoted(name)} {kind}")
     assignments = ", ".join(f"{quoted(name)} = ?" for name in values)
     statement = f"UPDATE {table} SET {assignments} WHERE rowid = ?"

@@ -75,6 +75,9 @@ def mend(name: str, features: GeoDataFrame, kind: Kind) -> tuple[GeoDataFrame, t
         # Tracks walked with a GPS and CAD drawings hold a plot as a closed line.
         rings = shapely.is_closed(shapes) & (shapely.get_num_points(shapes) > 3)
         shapes[rings] = [shapely.Polygon(ring.coords) for ring in shapes[rings]]
+        # KML wraps a polygon and its label's point in one collection.
+        mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
+        shapes[mixed] = shapely.buffer(shapely.make_valid(shapes[mixed]), 0)
     invalid = ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes[invalid] = shapely.make_valid(shapes[invalid], method="structure", keep_collapsed=False)
     empty = shapely.is_missing(shapes) | shapely.is_empty(shapes)

@@ -212,9 +212,10 @@ class Survey:
         table, earlier = gpkg.quoted(layer), self.derived_columns(layer)
         wanted = {name.casefold() for name in values}
         with gpkg.connect(self.path) as database:
-            for name in gpkg.columns(database, layer):
+            for name, kind in gpkg.columns(database, layer).items():
                 column = gpkg.quoted(name)
-                if name in earlier and name not in values:
+                # New plots may be named in words where the old ones had numbers.
+                if name in earlier and (name not in values or kind != gpkg.sql_type(values[name])):
                     database.execute(f"ALTER TABLE {table} DROP COLUMN {column}")
                 elif name not in earlier and name.casefold() in wanted:
                     spare = gpkg.free_name(name, [*gpkg.columns(database, layer), *values], "input")

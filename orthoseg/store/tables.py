@@ -247,12 +247,17 @@ def _find_header(
     return sheets[0], next(index for index, width in enumerate(widths) if width >= usual)
 
 
+def _is_note(cells: list[str]) -> bool:
+    """Some words alone in a row, unless they are the name of a file."""
+    return len(cells) == 1 and cells[0].count(" ") > 1 and not re.search(r"\.\w{2,7}$", cells[0])
+
+
 def _frame(name: str, header: list[str], rows: list[Row]) -> pd.DataFrame:
     while rows and _TOTALS.fullmatch(plain(next(cell for cell in rows[-1][1] if cell))):
         rows = rows[:-1]
     # A printed table repeats its header, and ends in notes that fill the first cell only.
     rows = [row for row in rows if row[1] != header]
-    while len(header) > 1 and rows and len(rows[-1][1]) == 1 and rows[-1][1][0].count(" ") > 1:
+    while len(header) > 1 and rows and _is_note(rows[-1][1]):
         rows = rows[:-1]
     for line, cells in rows:
         if len(cells) > len(header):

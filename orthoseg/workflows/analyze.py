@@ -50,7 +50,7 @@ def analyze(
         staging.mkdir()
         stack.callback(shutil.rmtree, staging, ignore_errors=True)
         stamp = path.stat().st_mtime_ns
-        survey = Survey(shutil.copy(path, staging / SURVEY_FILE))
+        survey = Survey(Path(shutil.copy(path, staging / SURVEY_FILE)))
         in_force = _merge(survey.settings.get("analysis", {}), new, forget)
         extent = survey.features("footprint", "polygons").union_all().envelope
         check_options(in_force, survey.crs, extent, ())

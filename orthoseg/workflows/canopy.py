@@ -39,8 +39,8 @@ def green_cover_percent(mosaic: Mosaic, plots: Shapes) -> Floats:
             for col, row, width, height in _blocks(in_pixels[index]):
                 pixels = view.read(row, col, height, width)
                 inside = _burn([in_pixels[index]], pixels.valid, Affine.translation(col, row))
-                foliage += np.count_nonzero(is_foliage(pixels.rgb) & inside)
-                valid += np.count_nonzero(inside)
+                foliage += int(np.count_nonzero(is_foliage(pixels.rgb) & inside))
+                valid += int(np.count_nonzero(inside))
             cover[index] = 100 * foliage / valid if valid else np.nan
     return cover
 

@@ -187,7 +187,11 @@ def analyze_quadrats(
     values = pd.DataFrame({"detected": pd.array(detected, "Int64"), "used": used}, quadrats.index)
     values.loc[~imaged, "detected"] = pd.NA
     survey.set_columns("quadrats", values)
-    check = check_count(true[used], detected[used], len(counted_xy)) if used.any() else None
+    check = (
+        check_count(true[used], detected[used].astype(float), len(counted_xy))
+        if used.any()
+        else None
+    )
     if check is None or check.corrected_count is None:
         survey.notes.append(
             f"A corrected count needs at least {FEWEST_QUADRATS} usable quadrats, two of them "

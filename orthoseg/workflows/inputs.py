@@ -170,7 +170,7 @@ def store_inputs(survey: Survey, inputs: Inputs) -> AnalysisOptions:
     """
     options, sources = inputs.options, survey.settings.setdefault("tables", {})
     for name, features in inputs.layers.items():
-        survey.put(name, features)
+        survey.put(name, features, "MultiPolygon")
     for name, table in inputs.tables.items():
         survey.put(name, table.cells)
         lines = table.cells.index.tolist()

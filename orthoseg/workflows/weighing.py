@@ -41,7 +41,7 @@ def harvest_models(
         own = {name: named == name.casefold() for name in classes if name.casefold() in named}
         unmatched = ~np.any([~everything, *own.values()], axis=0)
         if own:
-            groups = {**own}
+            groups = dict(own.items())
         if own and unmatched.any():
             notes.append(f"Of no class of the survey, left out: {some(harvest.names[unmatched])}.")
         elif not own and len(set(named)) > 1:

@@ -125,9 +125,12 @@ def test_one_of_several_layers(tmp_path):
 
 def test_invalid_empty_and_outlined_polygons(tmp_path):
     bow_tie = shapely.Polygon(shapely.get_coordinates(box(0, 0, 2, 2))[[0, 2, 1, 3]])
+    labelled = shapely.GeometryCollection([point(9, 9), box(0, 0, 3, 1)])
     ring = shapely.LineString(box(0, 0, 1, 1).exterior)
-    layer = read_layer(write_features(tmp_path / "p.gpkg", [bow_tie, None, ring]), kind="polygons")
-    assert layer.features.area.tolist() == [2, 1] and len(layer.warnings) == 2
+    layer = read_layer(
+        write_features(tmp_path / "p.gpkg", [bow_tie, None, ring, labelled]), kind="polygons"
+    )
+    assert layer.features.area.tolist() == [2, 1, 3] and len(layer.warnings) == 2
 
 
 def test_shapefile_names_are_short_distinct_and_readable():
@@ -151,3 +154,11 @@ def test_text_in_a_csv_is_no_formula(tmp_path):
     )
     lines = (tmp_path / "t.csv").read_text(encoding="utf-8-sig").splitlines()
     assert lines == ["'=a,n", "'@SUM(1),-1.5", "'-1+2,2", "-3,3"]
+
+
+def test_a_last_row_with_only_a_file_name_is_no_footnote(tmp_path):
+    path = tmp_path / "flights.csv"
+    path.write_text(
+        "mosaic,site\na.tif,A\nnorth field in May.tif,\nFlown by me.\n", encoding="utf-8"
+    )
+    assert tables.read_table(path).cells["mosaic"].tolist() == ["a.tif", "north field in May.tif"]

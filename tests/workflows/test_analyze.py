@@ -12,8 +12,9 @@ import shapely
 from click.testing import CliRunner
 from geopandas import GeoDataFrame
 
-from orthoseg import OrthosegError, analyze
+from orthoseg import OrthosegError, analyze, run
 from orthoseg.cli.main import main
+from orthoseg.measure.rows import find_rows
 from orthoseg.store.geopackage import connect
 from orthoseg.store.publish import folder_lock
 from orthoseg.store.survey import PlantBatch
@@ -202,6 +203,8 @@ def test_a_plant_on_the_line_between_plots_belongs_to_one(home, tmp_path):
     result = analyze(home, plots=write_features(tmp_path / "p.gpkg", shapes, plot_id=[7, 8, 9]))
     assert layer(home, "plots")["count"].sum() == CROP + WEEDS
     assert set(layer(home, "plants")["plot_id"]) == {7, 8, 9} and warned(result, "overlap")
+    analyze(home, plots=write_features(tmp_path / "q.gpkg", shapes[:2], plot_id=["west", "07"]))
+    assert set(layer(home, "plants")["plot_id"]) == {"west", "07"}
 
 
 def test_a_boundary_restricts_count_and_ground(home, tmp_path):
@@ -336,9 +339,23 @@ def test_the_command_exports_and_spares_the_users_own_files(tmp_path):
 
 
 def test_potato_rows_keep_the_potatoes(shared_data):
-    from orthoseg.measure.rows import find_rows
-
     plants = pyogrio.read_dataframe(shared_data / "evaluation/potato-field/plants.gpkg")
     (block,) = find_rows(plants.centroid.get_coordinates().to_numpy(), plants.area.to_numpy())
     kept = plants["class"].iloc[block.plants].value_counts()
     assert len(block.rows) == 10 and kept["potato"] >= 170 and kept["weed"] <= 70
+
+
+def test_rows_and_a_minimum_size_count_the_potatoes(shared_data, tmp_path):
+    mosaic = shared_data / "evaluation/potato-field/mosaic.tif"
+    result = run(mosaic, tmp_path, in_rows=True, min_size="10cm")
+    assert result.count == pytest.approx(175, rel=0.1)
+    assert result.summary["rows"]["rows"] == 10
+
+
+def test_a_closed_canopy_is_judged_by_green_cover(shared_data, tmp_path):
+    trial = shared_data / "evaluation/soy-trial"
+    result = run(trial / "mosaic.tif", tmp_path, plots=trial / "plots.gpkg")
+    plots = layer(tmp_path, "plots")
+    assert warned(result, "canopy has closed") and not plots["count_reliable"].any()
+    # Plots 6 to 9 are yellow.
+    assert plots["green_cover_percent"].between(30, 55).all()
