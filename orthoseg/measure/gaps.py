@@ -16,6 +16,8 @@ _FLANKING_ROWS = 8
 # A strip that is bare across the flanking rows is an alley if chance is less likely than this.
 _ALLEY_CHANCE = 0.003
 
+Flanks = tuple[Sequence[Row], Sequence[Row]]
+
 
 def infer_spacing_m(blocks: Sequence[Block]) -> float:
     """The commonest step between plants. Unlike the median it holds with most plants missing."""
@@ -55,12 +57,7 @@ def describe_stand(
         for index, row in enumerate(block.rows):
             first, last = np.searchsorted(middles, middles[index] + [-reach_m, reach_m])
             flanks = block.rows[first:index], block.rows[index + 1 : last]
-            sites = _empty_sites(row, flanks, step_m)
-            alley = _in_alley(sites, block.rows[first:last], step_m, stand_share)
-            # A row that ends at an alley need not go on beyond it.
-            start = sites[alley & (sites < row.along_m[0])].max(initial=-np.inf)
-            end = sites[alley & (sites > row.along_m[-1])].min(initial=np.inf)
-            sites = sites[~alley & (sites > start) & (sites < end)]
+            sites = _sown_sites(row, flanks, step_m, stand_share)
             xy_m = _on_row(block, row, sites)
             xy = ground.points_from_ground(xy_m)
             # Where blocks meet, a plant of another row may stand on the site.
@@ -103,19 +100,43 @@ def _on_row(block: Block, row: Row, along_m: Floats) -> Floats:
     return np.column_stack([along_m, np.interp(along_m, row.along_m, row.across_m)]) @ block.axes.T
 
 
-def _empty_sites(row: Row, flanks: tuple[Sequence[Row], Sequence[Row]], step_m: float) -> Floats:
-    """Where plants should stand: between those of the row, and as far as both flanks reach."""
-    steps = np.diff(row.along_m)
+def _sown_sites(row: Row, flanks: Flanks, step_m: float, stand_share: float) -> Floats:
+    """Where along a row plants should stand and do not."""
+    along = row.along_m
+    steps = np.diff(along)
     missing = np.maximum(np.rint(steps / step_m).astype(int) - 1, 0)
     gap = np.repeat(np.arange(len(steps)), missing)
     nth = np.arange(len(gap)) - np.repeat(np.cumsum(missing) - missing, missing) + 1
-    between = row.along_m[gap] + nth * (steps / (missing + 1))[gap]
-    if not all(flanks):
-        return between
-    start = max(min(other.along_m[0] for other in flank) for flank in flanks) - step_m / 4
-    end = min(max(other.along_m[-1] for other in flank) for flank in flanks) + step_m / 4
-    before = np.arange(row.along_m[0] - step_m, start, -step_m)[::-1]
-    return np.concatenate([before, between, np.arange(row.along_m[-1] + step_m, end, step_m)])
+    # An alley is no whole number of steps wide, so beside one, sites are paced from either end.
+    between = [
+        along[gap] + nth * (steps / (missing + 1))[gap],
+        along[gap] + nth * step_m,
+        along[gap + 1] - (missing[gap] + 1 - nth) * step_m,
+    ]
+    starts, ends = (
+        [np.array([other.along_m[at] for other in flank]) for flank in flanks] for at in (0, -1)
+    )
+    start = -_reach(-along[0], [-one for one in starts], step_m)
+    before = np.arange(along[0] - step_m, start, -step_m)
+    after = np.arange(along[-1] + step_m, _reach(along[-1], ends, step_m), step_m)
+    tried = [*between, before, after]
+    alley = _in_alley(np.concatenate(tried), [*flanks[0], row, *flanks[1]], step_m, stand_share)
+    *crossed, early, late = np.split(alley, np.cumsum([len(one) for one in tried[:-1]]))
+    inner = np.select([~one for one in crossed], between, np.nan)
+    # A row that ends at an alley need not go on beyond it.
+    outer = before[np.cumsum(early) == 0], after[np.cumsum(late) == 0]
+    return np.sort(np.concatenate([inner[np.isfinite(inner)], *outer]))
+
+
+def _reach(own_end: float, ends: list[Floats], step_m: float) -> float:
+    """How far a row was sown, from the ends of the rows on either side of it."""
+    if all(len(side) for side in ends):
+        return float(min(side.max() for side in ends) + step_m / 4)
+    # An outermost row has one side only, which can be trusted if the field ends square.
+    halves = np.array_split(np.concatenate(ends), 2)
+    if len(halves[1]) >= 3 and abs(halves[0].max() - halves[1].max()) < step_m / 2:
+        return _reach(own_end, halves, step_m)
+    return own_end
 
 
 def _in_alley(

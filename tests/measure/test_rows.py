@@ -43,7 +43,19 @@ def test_alleys_and_unimaged_ground_are_not_gaps(emergence):
     there = (sown[:, 0] % 7.5 < 6.5) & ~shapely.contains_xy(hole, *sown.T)
     _, places = stand_of(sown[there & up], EVERYWHERE.difference(hole), spacing_m=0.25)
     found, false = found_and_false(places, sown[there & ~up])
-    assert found >= 0.93 and false <= 0.05
+    assert found >= 0.95 and false <= 0.05
+
+
+def test_plants_missing_beside_a_narrow_alley_are_found():
+    sown, up = planting(7, sites=48, step_m=0.48, emergence=0.75, aligned=True)
+    sown[:, 0] += np.arange(len(sown)) % 48 // 6 * 0.6
+    found, false = found_and_false(stand_of(sown[up], spacing_m=0.48)[1], sown[~up], 0.48)
+    assert found >= 0.95 and false <= 0.05
+
+
+def test_a_slanting_edge_is_no_gap():
+    sown, _ = planting(8)
+    assert stand_of(sown[sown[:, 0] > 0.6 * sown[:, 1]])[0].missing_plants <= 2
 
 
 def test_a_long_gap_does_not_break_its_row():
