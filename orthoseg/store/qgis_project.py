@@ -55,7 +55,7 @@ def write_project(folder: Path, *, mosaic: Path | None, home: Path | None = None
             "WHERE table_name IN ('footprint', 'plants')"
         ).fetchone()
     crs = next(layer.crs for layer in layers if layer.id == _id("plants"))
-    layers += [_map_layer(folder / name) for name in _MAPS if (folder / name).is_file()]
+    layers += [_map_layer(folder / name, crs) for name in _MAPS if (folder / name).is_file()]
     if mosaic is not None and mosaic.is_file():
         layers.append(_Layer(_id("mosaic"), mosaic.stem, _relative(mosaic, home), crs, shown=True))
 
@@ -90,12 +90,11 @@ def _vector_layers(database: sqlite3.Connection) -> Iterator[_Layer]:
             yield _Layer(_id(name), title, source, systems[name], shown, qml=styles[name])
 
 
-def _map_layer(path: Path) -> _Layer:
+def _map_layer(path: Path, crs: _Crs) -> _Layer:
     title, colours = _MAPS[path.name]
     with rasterio.open(path) as raster:
         shape = (min(raster.height, 1024), min(raster.width, 1024))
         values = raster.read(1, out_shape=shape, masked=True).compressed()
-        crs = _Crs(raster.crs.to_wkt() if raster.crs else "", "")
     stops = np.linspace(0, palette.ramp_top(values), len(colours)).tolist()
     ramp = list(zip(stops, colours, strict=True))
     return _Layer(_id(path.stem + "_map"), title, f"./{path.name}", crs, shown=False, ramp=ramp)

@@ -13,7 +13,7 @@ import numpy as np
 from dateutil import parser
 
 from orthoseg.errors import OrthosegError
-from orthoseg.measure.units import METRES
+from orthoseg.measure.units import METRES, plain
 from orthoseg.store.tables import Table, header_key, read_table
 from orthoseg.workflows.analysis_options import FILE_OPTIONS
 
@@ -159,7 +159,7 @@ def _sites(table: Table, column: str) -> list[str]:
         if not cell and not sites:
             raise table.fault(column, at, "is empty. Name the site.")
         name = " ".join(cell.split()) or sites[-1]
-        sites.append(spellings.setdefault(name.casefold(), name))
+        sites.append(spellings.setdefault(plain(name).rstrip("."), name))
     return sites
 
 

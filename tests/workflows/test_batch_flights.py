@@ -33,7 +33,7 @@ def test_a_sites_inputs_are_named_once(tmp_path):
         "Site;Date;Mosaic;Plots;Quadrats;Shift east (cm);Pilot\n"
         "North;02.06.2024;June\\b.tif;;;-12,5;Ada\n"
         ";01.05.2024;a.tif;plots.gpkg;q.gpkg;;\n"
-        "north ;03.07.2024;c.tif;none;;;\n"
+        "north. ;03.07.2024;c.tif;none;;;\n"
         "../South;03.07.2024;d.tif;;;;\n",
     )
     may, june, july, south = flights
