@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from orthoseg.cli.label_options import class_column_option, labelled_area_option
 from orthoseg.errors import OrthosegError
 
 _PATH = click.Path(path_type=Path)
@@ -27,12 +28,8 @@ _PATH = click.Path(path_type=Path)
     metavar="N",
     help="How long to take. A recipe pauses then, and goes on when given again.  [default: 5]",
 )
-@click.option(
-    "--labelled-area",
-    metavar="FILE",
-    help="Polygons in which every plant is labelled, or all.  [default: around the labels]",
-)
-@click.option("--class-column", metavar="NAME", help="The labels' class column, or none.")
+@labelled_area_option
+@class_column_option
 @click.option("--start-from", metavar="MODEL", help="The model to teach.  [default: plants]")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="[default: 0]")
 @click.option("--device", default="auto", metavar="auto|cpu|cuda", help="[default: auto]")

@@ -33,7 +33,7 @@ def vote(boxes: Floats, scores: Floats, min_score: float) -> Iterator[tuple[int,
     by_row = np.argsort(middles)
     # Only boxes whose middle lies within a box's rows, or nearly, can overlap it much.
     slack = (boxes[:, 3] - boxes[:, 1]) / 4
-    bands = np.searchsorted(middles[by_row], np.c_[boxes[:, 1] - slack, boxes[:, 3] + slack])
+    bands = middles[by_row].searchsorted(np.stack((boxes[:, 1] - slack, boxes[:, 3] + slack), 1))
     taken = np.zeros(len(boxes), bool)
     for best in np.argsort(-scores)[: np.count_nonzero(scores >= min_score)].tolist():
         if taken[best]:

@@ -37,7 +37,7 @@ def _fit_to_point(boxes: Floats, point: Floats, others: Floats, typical_px: floa
     centres, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
     off_centre = (((centres - point) / (0.2 * sides + 1.5)) ** 2).sum(1)
     odd_size = (np.log(box_size(boxes) / typical_px) / _SIZE_SPREAD) ** 2
-    swallowed = (np.abs(others - centres[:, None]) < 0.4 * sides[:, None]).all(2).any(1)
+    swallowed = np.any(np.all(np.abs(others - centres[:, None]) < 0.4 * sides[:, None], 2), 1)
     return np.asarray(np.exp(-off_centre / 2 - odd_size / 4) * np.where(swallowed, 0.1, 1))
 
 

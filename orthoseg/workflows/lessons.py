@@ -13,12 +13,11 @@ from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.datasets.splits import group_of, split_by_ground, split_by_group
 from orthoseg.errors import OrthosegError
 from orthoseg.segment.rescaled import rescale, rescale_mask
-from orthoseg.workflows.read_labels import is_ground_labels, read_labels
+from orthoseg.workflows.read_labels import Pair, is_ground_labels, read_labels
 
 if TYPE_CHECKING:
     from orthoseg.workflows.ground_labels import GroundLabels
 
-Pair = tuple[str | Path, str | Path]
 FEWEST_LABELS = 5
 _HELD_OUT = 0.2
 _FEWEST_GROUPS = 5

@@ -25,7 +25,8 @@ from orthoseg.training.recipe import Schedule
 from orthoseg.training.sampler import Pool, Sampler
 from orthoseg.training.start import continued
 from orthoseg.training.trainer import Trainer
-from orthoseg.workflows.lessons import Lessons, Marks, Pair, prepare, read_marks
+from orthoseg.workflows.lessons import Lessons, Marks, prepare, read_marks
+from orthoseg.workflows.read_labels import Pair
 
 _SCHEDULE = Schedule(
     batch_size=5,

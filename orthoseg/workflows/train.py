@@ -1,12 +1,12 @@
 """`orthoseg.train`: from labels within a time budget, or from a recipe."""
 
 import time
-from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orthoseg.errors import OrthosegError
+from orthoseg.workflows.read_labels import Data, as_pairs
 
 if TYPE_CHECKING:
     from orthoseg.training.finish import Trained
@@ -19,7 +19,7 @@ def train(
     recipe: str | Path | None = None,
     *,
     output: str | Path,
-    data: Sequence[tuple[str | Path, str | Path]] = (),
+    data: Data = (),
     minutes: float | None = None,
     labelled_area: str | Path | None = None,
     class_column: str | None = None,
@@ -62,7 +62,7 @@ def train(
     minutes, start = minutes or DEFAULT_MINUTES, find_folder(start_from or "plants")
     return teach(
         Course(start, device, minutes, started + 60 * minutes, seed or 0, report),
-        data,
+        as_pairs(data),
         Path(output),
         labelled_area=labelled_area,
         class_column=class_column,

@@ -41,7 +41,7 @@ class Canvas:
 
     def __init__(self, image: Floats, sun: Sun) -> None:
         self.image, self.sun = image, sun
-        self._owner = np.full(image.shape[:2], -1, np.int32)
+        self._owner: NDArray[np.int32] = np.full(image.shape[:2], -1, np.int32)
         self._plants: list[tuple[slice, slice, int]] = []
 
     def _window(self, x: int, y: int, side: int) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
@@ -81,7 +81,7 @@ class Canvas:
 
     def result(self, name: str = "generated") -> LabelledImage:
         """The picture and what shows of each plant. Mere slivers are marked as unknown ground."""
-        complete = np.ones(self._owner.shape, bool)
+        complete: NDArray[np.bool_] = np.ones(self._owner.shape, bool)
         labels = []
         for index, (rows, cols, whole_px) in enumerate(self._plants):
             shown = self._owner[rows, cols] == index
@@ -141,7 +141,7 @@ def _species(
 ) -> list[Sprite]:
     sprites: list[Sprite] = []
     if materials.cut_outs and rng.random() < 0.55:
-        source = materials.cut_outs[rng.integers(len(materials.cut_outs))]
+        source = materials.cut_outs[int(rng.integers(len(materials.cut_outs)))]
         picked = (source[n] for n in rng.integers(len(source), size=20))
         sprites = [sprite for sprite in picked if max(sprite.opacity.shape) > 0.8 * plant_px][:6]
     natural = bool(sprites) and rng.random() < 0.25

@@ -31,7 +31,7 @@ def _texture(
     rng: Generator, size_px: int, real: Sequence[NDArray[np.uint8]], mean: Floats
 ) -> Floats:
     if real and rng.random() < 0.6:
-        source, scale = real[rng.integers(len(real))], log_uniform(rng, 0.25, 1.3)
+        source, scale = real[int(rng.integers(len(real)))], log_uniform(rng, 0.25, 1.3)
         side = min(int(size_px / scale), *source.shape[:2])
         row, col = (rng.integers(extent - side + 1) for extent in source.shape[:2])
         size = (max(8, int(side * scale)),) * 2

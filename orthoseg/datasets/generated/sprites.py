@@ -78,7 +78,7 @@ def leafy_plant(rng: Generator, habit: LeafHabit, size_px: int = 96) -> Sprite:
     profile = np.abs(np.sin(np.pi * blade ** rng.uniform(0.8, 1.7))) ** 0.6 * habit.breadth + 0.02
     rim, vein, contrast = rng.uniform(0.45, 1), rng.uniform(0.9, 1.4), rng.uniform(0.04, 0.22)
     angle = rng.uniform(0, 2 * np.pi)
-    for age in np.linspace(1, habit.inner, max(2, habit.leaves + rng.integers(-1, 2))):
+    for age in np.linspace(1, habit.inner, max(2, habit.leaves + int(rng.integers(-1, 2)))):
         angle += habit.turn_rad + rng.normal(0, 0.25)
         reach = size_px / 2.1 * age * rng.uniform(0.8, 1) * np.exp(1j * angle)
         spine = along + 1j * rng.normal(0, habit.bend) * along**2
@@ -98,7 +98,7 @@ def leafy_plant(rng: Generator, habit: LeafHabit, size_px: int = 96) -> Sprite:
         cv2.polylines(light, [outline], True, tone * rim, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
         cv2.polylines(light, [middle], False, tone * vein, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
     mottle = 1 + rng.uniform(0.03, 0.22) * noise(rng, size_px, size_px, rng.uniform(2, 8))
-    return _shaded(rng, light * mottle / np.float32(100), cover / np.float32(255))
+    return _shaded(rng, light.astype(np.float32) * mottle / 100, cover.astype(np.float32) / 255)
 
 
 def _blob(rng: Generator, height: int, width: int, ragged: float) -> tuple[Floats, Floats]:

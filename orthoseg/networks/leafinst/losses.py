@@ -83,7 +83,7 @@ def leafinst_losses(
     owners = np.stack([target.owner for target in targets])
     image_of, cell_of = np.nonzero(owners >= 0)
     owner_of = owners[image_of, cell_of]
-    labels = [images[n].labels[owner] for n, owner in zip(image_of, owner_of, strict=True)]
+    labels = [images[int(n)].labels[owner] for n, owner in zip(image_of, owner_of, strict=True)]
 
     cells = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
     logits = cells[..., outputs.CLASSES]

@@ -45,7 +45,11 @@ class Head(nn.Module):
         self.classes = nn.Conv2d(width, class_count, 3, padding=1)
         self.box = nn.Conv2d(width, 5, 3, padding=1)
         self.controller = nn.Conv2d(width, MASK_PARAMETERS, 1)
-        biases = (log(_PRIOR_SCORE / (1 - _PRIOR_SCORE)), 0.0, _starting_mask_head())
+        biases: tuple[float | Tensor, ...] = (
+            log(_PRIOR_SCORE / (1 - _PRIOR_SCORE)),
+            0.0,
+            _starting_mask_head(),
+        )
         with torch.no_grad():
             for layer, bias in zip((self.classes, self.box, self.controller), biases, strict=True):
                 layer.weight.normal_(std=0.01)
