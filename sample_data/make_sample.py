@@ -211,7 +211,11 @@ def make_sample(folder: Path) -> None:
     write_layer(folder / "plots.geojson", plots)
     write_layer(folder / "quadrats.geojson", throw_quadrats(rng, ground, plants))
     harvest(rng, plants).to_csv(folder / "harvest.csv", lineterminator="\n")
-    truth = {"count": len(plants), "reaching_in": reaching_in, "dry_weight_kg": round(plants["dry_weight_g"].sum() / 1000, 2)}
+    truth = {
+        "count": len(plants),
+        "reaching_in": reaching_in,
+        "dry_weight_kg": round(plants["dry_weight_g"].sum() / 1000, 2),
+    }
     (folder / "truth.json").write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")
 
 
