@@ -127,7 +127,7 @@ def _scatter(rng: Generator, size_px: int, plant_px: float, count: int) -> NDArr
 def _tone(rng: Generator, backdrop: Floats, *, dim: bool) -> Floats:
     """A colour that shows on the ground. With `dim` it may be little more than darker ground."""
     if dim and rng.random() < 0.4:
-        greener = np.exp(rng.uniform(0.03, 0.16) * np.array([-1, 0.5, rng.uniform(-1.5, 0.5)]))
+        greener = np.exp(rng.uniform(0.02, 0.16) * np.array([-1, 0.5, rng.uniform(-1.5, 1.5)]))
         hue = backdrop if backdrop.argmax() == 1 else np.full(3, backdrop.mean())
         return (hue * greener * rng.uniform(0.42, 0.82)).astype(np.float32)
     while True:
@@ -170,9 +170,9 @@ def generate_field(
     low, high = np.log(plant_size_px)
     plant_px = float(np.exp(rng.triangular(low, 0.58 * low + 0.42 * high, high)))
     layout, spread = rng.random(), rng.uniform(0.04, 0.2)
-    if layout < 0.62:
+    if layout < 0.6:
         positions = _rows(rng, image, plant_px)
-    elif layout < 0.95:
+    elif layout < 0.92:
         count = int(log_uniform(rng, 0.08, 1.6) * (size_px / plant_px) ** 2) + 1
         positions, spread = _scatter(rng, size_px, plant_px, min(count, 200)), spread * 1.8
     else:

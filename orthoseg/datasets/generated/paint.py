@@ -26,7 +26,7 @@ def foliage_colour(rng: Generator) -> Floats:
     if kind < 0.76:
         return colour(between(70, 140), between(0.3, 0.85), between(0.13, 0.33))
     if kind < 0.90:
-        return colour(between(70, 190), between(0.08, 0.3), between(0.22, 0.65))
+        return colour(between(70, 220), between(0.06, 0.3), between(0.22, 0.65))
     if kind < 0.95:
         return colour(between(50, 72), between(0.5, 0.85), between(0.5, 0.9))
     return colour(between(-50, 5), between(0.35, 0.7), between(0.2, 0.5))

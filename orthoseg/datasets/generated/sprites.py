@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from orthoseg.datasets.generated.paint import Floats, log_uniform, noise, rough_noise
 from orthoseg.datasets.records import Label, LabelledImage
@@ -60,13 +61,13 @@ def random_habit(rng: Generator) -> LeafHabit:
     return habits[rng.choice(5, p=(0.36, 0.24, 0.18, 0.12, 0.10))]
 
 
-def _shaded(rng: Generator, light: Floats, opacity: Floats) -> Sprite:
+def _shaded(rng: Generator, light: NDArray[np.floating], opacity: NDArray[np.floating]) -> Sprite:
     """Turn a map of brightness around 1 into mid-green foliage, yellower where it is bright."""
     tint = 0.05 * noise(rng, len(light), len(light), len(light) / 5)
     warmth = rng.uniform(0, 0.5)
     light = light.clip(0.05)
     channels = (70 * light ** (1 + warmth) * (1 + tint), 120 * light, 50 * light * (1 - tint))
-    return Sprite(np.dstack(channels).astype(np.float32), opacity)
+    return Sprite(np.dstack(channels).astype(np.float32), opacity.astype(np.float32))
 
 
 def leafy_plant(rng: Generator, habit: LeafHabit, size_px: int = 96) -> Sprite:
@@ -98,7 +99,7 @@ def leafy_plant(rng: Generator, habit: LeafHabit, size_px: int = 96) -> Sprite:
         cv2.polylines(light, [outline], True, tone * rim, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
         cv2.polylines(light, [middle], False, tone * vein, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
     mottle = 1 + rng.uniform(0.03, 0.22) * noise(rng, size_px, size_px, rng.uniform(2, 8))
-    return _shaded(rng, light.astype(np.float32) * mottle / 100, cover.astype(np.float32) / 255)
+    return _shaded(rng, light * mottle / 100, cover / 255)
 
 
 def _blob(rng: Generator, height: int, width: int, ragged: float) -> tuple[Floats, Floats]:
