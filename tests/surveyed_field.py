@@ -10,9 +10,9 @@ from rasterio.features import geometry_mask
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.store.publish import publish
 from orthoseg.store.survey import PlantBatch, create_survey
-from orthoseg.workflows.analysis_options import AnalysisOptions
-from orthoseg.workflows.derive import derive
-from orthoseg.workflows.inputs import read_inputs
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
+from orthoseg.workflows.deriving.derive import derive
+from orthoseg.workflows.deriving.inputs import read_inputs
 
 CRS = 32633
 ORIGIN = np.array([500_000.0, 5_000_000.0])

@@ -3,7 +3,7 @@
 import click
 
 from orthoseg.cli.run_options import Function
-from orthoseg.workflows.analysis_options import CURVES, FORMATS, PREDICTORS
+from orthoseg.workflows.deriving.analysis_options import CURVES, FORMATS, PREDICTORS
 
 _TEXT_OPTIONS = (
     ("--plots", "FILE", "Polygons of plots, in any CRS. FILE:LAYER picks one of several layers."),

@@ -48,8 +48,8 @@ def command(mosaic: Path, output: Path | None, preview: bool, **options: Any) ->
 
 def _preview(mosaic: Path, output: Path | None, options: dict[str, Any]) -> None:
     from orthoseg.cli.progress import duration
+    from orthoseg.workflows.finding.run_resolution import size_text
     from orthoseg.workflows.preview import preview
-    from orthoseg.workflows.run_resolution import size_text
 
     seen = preview(mosaic, output, **options)
     median = f", median width {size_text(seen.median_width_m)}" if seen.median_width_m else ""

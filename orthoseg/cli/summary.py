@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from orthoseg.report.numbers import AREA, LENGTH, MASS, Units, number, quantity, span
-from orthoseg.workflows.derive import SurveyResult
+from orthoseg.workflows.deriving.derive import SurveyResult
 
 _METHODS = {
     "by_regression": "by regression",

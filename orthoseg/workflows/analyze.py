@@ -11,9 +11,9 @@ from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
 from orthoseg.store.publish import check_unlocked, folder_lock, publish
 from orthoseg.store.survey import SURVEY_FILE, Survey
-from orthoseg.workflows.analysis_options import AnalysisOptions, option_name
-from orthoseg.workflows.derive import SurveyResult, derive
-from orthoseg.workflows.inputs import check_options, read_files
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions, option_name
+from orthoseg.workflows.deriving.derive import SurveyResult, derive
+from orthoseg.workflows.deriving.inputs import check_options, read_files
 
 # Options that describe one file, and so go when it is replaced or forgotten.
 _BELONGS_TO = {

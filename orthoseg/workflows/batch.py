@@ -9,12 +9,12 @@ from orthoseg.errors import OrthosegError
 from orthoseg.report.batch import MAX_PICTURED_FLIGHTS, Surveyed, write_batch_report
 from orthoseg.store.exports import write_csv
 from orthoseg.store.publish import folder_lock
-from orthoseg.workflows import batch_results
-from orthoseg.workflows.batch_flights import Flight, find_flights
-from orthoseg.workflows.batch_ledger import LEDGER_FILE, Ledger
-from orthoseg.workflows.batch_survey import Surveyor
+from orthoseg.workflows.finding.run_options import gather_options
+from orthoseg.workflows.flights import batch_results
+from orthoseg.workflows.flights.batch_flights import Flight, find_flights
+from orthoseg.workflows.flights.batch_ledger import LEDGER_FILE, Ledger
+from orthoseg.workflows.flights.batch_survey import Surveyor
 from orthoseg.workflows.run import Progress
-from orthoseg.workflows.run_options import gather_options
 
 _REPORT, _SURVEYS, _PLOTS = "report.html", "surveys.csv", "plots.csv"
 

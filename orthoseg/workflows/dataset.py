@@ -13,15 +13,15 @@ from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.datasets.splits import group_of, split_by_ground, split_by_group
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import length_m
-from orthoseg.workflows.ground_labels import GroundLabels, read_ground_labels
-from orthoseg.workflows.plant_patches import (
+from orthoseg.workflows.labels.ground_labels import GroundLabels, read_ground_labels
+from orthoseg.workflows.labels.plant_patches import (
     MIN_AREA_PX,
     Plant,
     cut_patches,
     leaves_by_plant,
     plant_of,
 )
-from orthoseg.workflows.read_labels import Data, as_pairs, is_ground_labels, read_labels
+from orthoseg.workflows.labels.read_labels import Data, as_pairs, is_ground_labels, read_labels
 
 _MOSAIC_TILE_PX = 512
 _TILE_LIMITS_PX = (32, 8192)

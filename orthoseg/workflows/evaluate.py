@@ -19,26 +19,26 @@ from orthoseg.evaluation.scores import compare, score_scenes
 from orthoseg.report.evaluation import write_evaluation_report
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.stitch.outline import to_map
-from orthoseg.workflows.ground_labels import GroundLabels, read_ground_labels
-from orthoseg.workflows.label_layers import write_layers
-from orthoseg.workflows.label_sizes import matched_sizes, outlines_of
-from orthoseg.workflows.predictions import (
+from orthoseg.workflows.finding.run_options import RunOptions, gather_options
+from orthoseg.workflows.labels.ground_labels import GroundLabels, read_ground_labels
+from orthoseg.workflows.labels.label_layers import write_layers
+from orthoseg.workflows.labels.label_sizes import matched_sizes, outlines_of
+from orthoseg.workflows.labels.read_labels import Data, Pair, as_pairs, is_ground_labels
+from orthoseg.workflows.run import Progress
+from orthoseg.workflows.scoring.predictions import (
     Found,
     Predictor,
     at_threshold,
     read_image_predictions,
     read_layer_predictions,
 )
-from orthoseg.workflows.read_labels import Data, Pair, as_pairs, is_ground_labels
-from orthoseg.workflows.references import (
+from orthoseg.workflows.scoring.references import (
     Reference,
     image_reference,
     make_scenes,
     mosaic_reference,
     read_reference_images,
 )
-from orthoseg.workflows.run import Progress
-from orthoseg.workflows.run_options import RunOptions, gather_options
 
 FORMAT_VERSION = 1
 Files = str | Path | Sequence[str | Path]

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from orthoseg.mosaic.source import Source
+from orthoseg.workflows.finding.run_options import gather_options
+from orthoseg.workflows.finding.run_plan import open_plan
 from orthoseg.workflows.preview import try_patches
-from orthoseg.workflows.run_options import gather_options
-from orthoseg.workflows.run_plan import open_plan
 
 # The narrowest plant that the networks are trained to find.
 _SMALLEST_PLANT_PX = 8

@@ -22,7 +22,7 @@ from orthoseg.store.field_book import join_field_book
 from orthoseg.store.geopackage import write_layer
 from orthoseg.store.layers import MAX_FEATURES, read_layer
 from orthoseg.store.tables import Table
-from orthoseg.workflows.inputs import read_field_book
+from orthoseg.workflows.deriving.inputs import read_field_book
 
 _SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml")
 

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from orthoseg.mosaic.scatter import scatter
 from orthoseg.mosaic.tiles import Tile
 from orthoseg.segment.protocol import Instance
+from orthoseg.workflows.finding.run_options import gather_options
+from orthoseg.workflows.finding.run_plan import Plan, open_plan
+from orthoseg.workflows.finding.tile_work import TileResult, TileWorker
 from orthoseg.workflows.run import survey_folder
-from orthoseg.workflows.run_options import gather_options
-from orthoseg.workflows.run_plan import Plan, open_plan
-from orthoseg.workflows.tile_work import TileResult, TileWorker
 
 _PATCHES = 12
 _PATCH_PX = 448

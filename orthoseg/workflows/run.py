@@ -17,13 +17,13 @@ from orthoseg.stitch.sighting import Patch, Plant
 from orthoseg.stitch.stitcher import Stitcher
 from orthoseg.store.publish import check_unlocked, folder_lock, publish
 from orthoseg.store.survey import SURVEY_FILE, PlantBatch, create_survey
-from orthoseg.workflows.cluster import cluster_results
-from orthoseg.workflows.derive import SurveyResult, derive
-from orthoseg.workflows.resume import Journal, cannot_save, open_journal
-from orthoseg.workflows.run_options import gather_options
-from orthoseg.workflows.run_plan import Plan, open_plan
-from orthoseg.workflows.run_resolution import size_text
-from orthoseg.workflows.tile_work import Stopwatch, TileResult, TileWorker
+from orthoseg.workflows.deriving.derive import SurveyResult, derive
+from orthoseg.workflows.finding.cluster import cluster_results
+from orthoseg.workflows.finding.resume import Journal, cannot_save, open_journal
+from orthoseg.workflows.finding.run_options import gather_options
+from orthoseg.workflows.finding.run_plan import Plan, open_plan
+from orthoseg.workflows.finding.run_resolution import size_text
+from orthoseg.workflows.finding.tile_work import Stopwatch, TileResult, TileWorker
 
 Progress = Callable[[str, int, int], None]
 """Takes a stage's name, its steps done and their total. A total of 0 marks a line of news."""

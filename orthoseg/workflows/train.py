@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orthoseg.errors import OrthosegError
-from orthoseg.workflows.read_labels import Data, as_pairs
+from orthoseg.workflows.labels.read_labels import Data, as_pairs
 
 if TYPE_CHECKING:
     from orthoseg.training.finish import Trained
@@ -57,7 +57,7 @@ def train(
             progress=report,
         )
     from orthoseg.segment.folder import find_folder
-    from orthoseg.workflows.teach import Course, teach
+    from orthoseg.workflows.teaching.teach import Course, teach
 
     minutes, start = minutes or DEFAULT_MINUTES, find_folder(start_from or "plants")
     return teach(

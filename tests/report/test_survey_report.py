@@ -35,7 +35,7 @@ def trial(tmp_path_factory):
         write_report(analysis, *rest)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("orthoseg.workflows.derive.write_report", spy)
+        patch.setattr("orthoseg.workflows.deriving.derive.write_report", spy)
         result = survey_trial(tmp_path_factory.mktemp("trial"))
     survey = Survey(result.folder / "survey.gpkg")
     return result, replace(analyses[0], outlines=survey.outlines)

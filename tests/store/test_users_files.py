@@ -11,7 +11,7 @@ from orthoseg.store import tables
 from orthoseg.store.exports import shapefile_names, write_csv
 from orthoseg.store.harvest import interpret, read_harvest
 from orthoseg.store.layers import read_layer
-from orthoseg.workflows.weighing import harvest_models
+from orthoseg.workflows.deriving.weighing import harvest_models
 from tests.surveyed_field import CRS, box, point, write_features
 
 

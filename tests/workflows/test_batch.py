@@ -57,7 +57,9 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def folder(finished, tmp_path, monkeypatch):
     """A copy, which is done but for its files' new times."""
-    monkeypatch.setattr("orthoseg.workflows.derive.write_report", lambda *args: args[2].touch())
+    monkeypatch.setattr(
+        "orthoseg.workflows.deriving.derive.write_report", lambda *args: args[2].touch()
+    )
     return shutil.copytree(finished, tmp_path / "copy")
 
 

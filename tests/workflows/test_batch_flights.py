@@ -5,8 +5,8 @@ from datetime import date
 import pytest
 
 from orthoseg import OrthosegError
-from orthoseg.workflows.batch_flights import find_flights
-from orthoseg.workflows.run_options import gather_options, presets
+from orthoseg.workflows.finding.run_options import gather_options, presets
+from orthoseg.workflows.flights.batch_flights import find_flights
 
 
 def read(tmp_path, text):

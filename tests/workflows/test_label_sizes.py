@@ -4,7 +4,7 @@ import pytest
 from orthoseg.datasets.records import Label
 from orthoseg.evaluation.agreement import agreement
 from orthoseg.evaluation.scene import Scene
-from orthoseg.workflows.label_sizes import matched_sizes
+from orthoseg.workflows.labels.label_sizes import matched_sizes
 
 
 def test_matched_plants_are_measured_as_a_tape_would():

@@ -16,7 +16,7 @@ from pyproj import Geod
 import orthoseg
 from orthoseg import Instance, OrthosegError
 from orthoseg.store.publish import folder_lock
-from orthoseg.workflows import resume
+from orthoseg.workflows.finding import resume
 from tests.id_fields import CENTIMETRE, UTM, Perfect, id_field, spread, to_colours, write_raster
 
 # Both sides end in a strip of a tile, with plants in it.
@@ -34,7 +34,7 @@ def field(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch):
     """The report takes most of a small run's time, and has tests of its own."""
-    monkeypatch.setattr("orthoseg.workflows.derive.write_report", lambda *_, **__: None)
+    monkeypatch.setattr("orthoseg.workflows.deriving.derive.write_report", lambda *_, **__: None)
 
 
 def run(mosaic, folder, model=None, **options):

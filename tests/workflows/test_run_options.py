@@ -1,7 +1,7 @@
 import pytest
 
 from orthoseg import OrthosegError
-from orthoseg.workflows.run_options import gather_options, presets
+from orthoseg.workflows.finding.run_options import gather_options, presets
 
 
 def gather(tmp_path, text, **given):

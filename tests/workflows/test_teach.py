@@ -12,8 +12,8 @@ from orthoseg.evaluation.matching import match_masks
 from orthoseg.segment.folder import read_settings
 from orthoseg.segment.loading import load_model
 from orthoseg.training.own_outlines import with_own_outlines
-from orthoseg.workflows import teach
-from orthoseg.workflows.lessons import prepare, read_marks, suitable_scale
+from orthoseg.workflows.teaching import teach
+from orthoseg.workflows.teaching.lessons import prepare, read_marks, suitable_scale
 from tests import labelled_fields as orchard
 from tests.tiny import planted
 

@@ -8,7 +8,7 @@ from orthoseg import Instance, OrthosegError
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.mosaic.tiles import TileGrid
 from orthoseg.segment.model import Model
-from orthoseg.workflows.tile_work import TileWorker
+from orthoseg.workflows.finding.tile_work import TileWorker
 from tests.id_fields import write_raster
 
 PIXELS = np.random.default_rng(0).integers(1, 255, (64, 500, 3), dtype=np.uint8)

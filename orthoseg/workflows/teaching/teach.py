@@ -25,8 +25,8 @@ from orthoseg.training.recipe import Schedule
 from orthoseg.training.sampler import Pool, Sampler
 from orthoseg.training.start import continued
 from orthoseg.training.trainer import Trainer
-from orthoseg.workflows.lessons import Lessons, Marks, prepare, read_marks
-from orthoseg.workflows.read_labels import Pair
+from orthoseg.workflows.labels.read_labels import Pair
+from orthoseg.workflows.teaching.lessons import Lessons, Marks, prepare, read_marks
 
 _SCHEDULE = Schedule(
     batch_size=5,

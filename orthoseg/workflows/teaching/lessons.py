@@ -13,10 +13,10 @@ from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.datasets.splits import group_of, split_by_ground, split_by_group
 from orthoseg.errors import OrthosegError
 from orthoseg.segment.rescaled import rescale, rescale_mask
-from orthoseg.workflows.read_labels import Pair, is_ground_labels, read_labels
+from orthoseg.workflows.labels.read_labels import Pair, is_ground_labels, read_labels
 
 if TYPE_CHECKING:
-    from orthoseg.workflows.ground_labels import GroundLabels
+    from orthoseg.workflows.labels.ground_labels import GroundLabels
 
 FEWEST_LABELS = 5
 _HELD_OUT = 0.2
@@ -116,7 +116,7 @@ def read_marks(
     grounds, sets = [], []
     for images, labels in pairs:
         if is_ground_labels(labels):
-            from orthoseg.workflows.ground_labels import read_ground_labels
+            from orthoseg.workflows.labels.ground_labels import read_ground_labels
 
             grounds.append(
                 read_ground_labels(

@@ -16,12 +16,12 @@ from orthoseg.segment.loading import load_model
 from orthoseg.store.geopackage import write_layer
 from orthoseg.store.layers import read_layer
 from orthoseg.store.survey import SURVEY_FILE
-from orthoseg.workflows.analysis_options import FILE_OPTIONS, AnalysisOptions
 from orthoseg.workflows.analyze import analyze
-from orthoseg.workflows.batch_flights import Flight
-from orthoseg.workflows.batch_ledger import Entry, Ledger, Scale, digest, handwork, stamp
+from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS, AnalysisOptions
+from orthoseg.workflows.finding.run_options import RunOptions, gather_options
+from orthoseg.workflows.flights.batch_flights import Flight
+from orthoseg.workflows.flights.batch_ledger import Entry, Ledger, Scale, digest, handwork, stamp
 from orthoseg.workflows.run import Progress, run
-from orthoseg.workflows.run_options import RunOptions, gather_options
 
 Work = Literal["surveyed", "analysed", "unchanged"]
 # A run snaps a resolution to the mosaic's own pixels when it is this near to them.

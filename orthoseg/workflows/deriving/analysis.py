@@ -24,11 +24,16 @@ from orthoseg.measure.vegetation import Canopy
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.store.rasters import open_elevation
 from orthoseg.store.survey import Survey
-from orthoseg.workflows import canopy, weighing
-from orthoseg.workflows.analysis_options import AnalysisOptions
-from orthoseg.workflows.field_checks import PlotEvidence, analyze_plots, analyze_quadrats
-from orthoseg.workflows.inputs import chosen_classes, stored_table
-from orthoseg.workflows.plant_table import TERRAIN_COLUMNS, PlantTable, fill_classes, read_plants
+from orthoseg.workflows.deriving import canopy, weighing
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
+from orthoseg.workflows.deriving.field_checks import PlotEvidence, analyze_plots, analyze_quadrats
+from orthoseg.workflows.deriving.inputs import chosen_classes, stored_table
+from orthoseg.workflows.deriving.plant_table import (
+    TERRAIN_COLUMNS,
+    PlantTable,
+    fill_classes,
+    read_plants,
+)
 
 _PLANT_COLUMNS = (
     *("plant_id", "area_m2", "length_m", "width_m", "counted", "excluded_by"),

@@ -17,11 +17,11 @@ from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.datasets.splits import group_of
 from orthoseg.evaluation.scene import Pairs, Scene, centres_of
 from orthoseg.mosaic.reader import open_mosaic
-from orthoseg.workflows.ground_labels import GroundLabels
-from orthoseg.workflows.label_layers import without_stray_boxes
-from orthoseg.workflows.label_windows import pixel_labels, to_pixels
-from orthoseg.workflows.predictions import Found
-from orthoseg.workflows.read_labels import read_labels
+from orthoseg.workflows.labels.ground_labels import GroundLabels
+from orthoseg.workflows.labels.label_layers import without_stray_boxes
+from orthoseg.workflows.labels.label_windows import pixel_labels, to_pixels
+from orthoseg.workflows.labels.read_labels import read_labels
+from orthoseg.workflows.scoring.predictions import Found
 
 Points = NDArray[np.float64]
 _PIXELS = Affine.identity()

@@ -13,7 +13,7 @@ import numpy as np
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.tiles import Tile
 from orthoseg.segment.protocol import Instance
-from orthoseg.workflows.tile_work import TileResult
+from orthoseg.workflows.finding.tile_work import TileResult
 
 # Part of every journal's key: tiles in another format are done again, never misread.
 _FORMAT_VERSION = 1

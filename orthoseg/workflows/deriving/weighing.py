@@ -16,7 +16,7 @@ from orthoseg.store.harvest import Harvest, interpret
 from orthoseg.store.layers import some
 from orthoseg.store.survey import Survey
 from orthoseg.store.tables import Table
-from orthoseg.workflows.analysis_options import AnalysisOptions
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
 
 
 def parse_harvest(table: Table, crs: Any, options: AnalysisOptions) -> Harvest:

@@ -26,15 +26,15 @@ from orthoseg.stitch.instances import trim
 from orthoseg.stitch.outline import outline, to_map
 from orthoseg.stitch.sighting import Plant, enclosing
 from orthoseg.stitch.stitcher import Stitcher
-from orthoseg.workflows.analysis_options import AnalysisOptions
-from orthoseg.workflows.ground_labels import GroundLabels
-from orthoseg.workflows.label_layers import read_marked_plants, without_stray_boxes
-from orthoseg.workflows.label_windows import pixel_labels
-from orthoseg.workflows.read_labels import is_ground_labels
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
+from orthoseg.workflows.finding.run_options import RunOptions
+from orthoseg.workflows.finding.run_plan import open_plan
+from orthoseg.workflows.finding.tile_work import TileWorker
+from orthoseg.workflows.labels.ground_labels import GroundLabels
+from orthoseg.workflows.labels.label_layers import read_marked_plants, without_stray_boxes
+from orthoseg.workflows.labels.label_windows import pixel_labels
+from orthoseg.workflows.labels.read_labels import is_ground_labels
 from orthoseg.workflows.run import Progress
-from orthoseg.workflows.run_options import RunOptions
-from orthoseg.workflows.run_plan import open_plan
-from orthoseg.workflows.tile_work import TileWorker
 
 LOW_THRESHOLD = 0.05
 _SCORE_COLUMNS = ("score", "confidence", "conf")

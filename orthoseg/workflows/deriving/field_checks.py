@@ -20,9 +20,9 @@ from orthoseg.store.geopackage import free_name
 from orthoseg.store.layers import some
 from orthoseg.store.survey import Survey
 from orthoseg.store.tables import Table
-from orthoseg.workflows.analysis_options import AnalysisOptions
-from orthoseg.workflows.inputs import ground_counts, sown_counts, stored_table
-from orthoseg.workflows.plant_table import PlantTable
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
+from orthoseg.workflows.deriving.inputs import ground_counts, sown_counts, stored_table
+from orthoseg.workflows.deriving.plant_table import PlantTable
 
 _WHOLE_SHARE = 0.95
 _QUADRAT_SHARE = 0.98

@@ -23,8 +23,8 @@ from orthoseg.store.qgis_styles import add_styles
 from orthoseg.store.rasters import write_maps
 from orthoseg.store.summary import summarise
 from orthoseg.store.survey import SURVEY_FILE, Survey
-from orthoseg.workflows.analysis import measure_survey
-from orthoseg.workflows.inputs import Inputs, store_inputs
+from orthoseg.workflows.deriving.analysis import measure_survey
+from orthoseg.workflows.deriving.inputs import Inputs, store_inputs
 
 
 @dataclass(frozen=True)

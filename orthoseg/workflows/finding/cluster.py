@@ -18,9 +18,9 @@ from orthoseg.mosaic.tiles import Tile
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Segmenter
-from orthoseg.workflows.resume import pack, unpack
-from orthoseg.workflows.run_plan import Plan
-from orthoseg.workflows.tile_work import Stopwatch, TileResult, TileWorker
+from orthoseg.workflows.finding.resume import pack, unpack
+from orthoseg.workflows.finding.run_plan import Plan
+from orthoseg.workflows.finding.tile_work import Stopwatch, TileResult, TileWorker
 
 _MAX_TILES_A_TASK = 16
 _CONNECT_TIMEOUT_S = 15

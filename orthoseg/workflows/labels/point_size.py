@@ -6,7 +6,7 @@ from geopandas import GeoDataFrame
 
 from orthoseg.datasets.appearance import plant_radius_px
 from orthoseg.mosaic.reader import Mosaic
-from orthoseg.workflows.label_windows import to_pixels
+from orthoseg.workflows.labels.label_windows import to_pixels
 
 _PATCH_PX = 96
 

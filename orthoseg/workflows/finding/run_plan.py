@@ -17,10 +17,10 @@ from orthoseg.mosaic.view import View
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.model import Model
 from orthoseg.stitch.outline import to_map
-from orthoseg.workflows.analysis_options import AnalysisOptions
-from orthoseg.workflows.inputs import Inputs, read_inputs
-from orthoseg.workflows.run_options import RunOptions
-from orthoseg.workflows.run_resolution import choose_view
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
+from orthoseg.workflows.deriving.inputs import Inputs, read_inputs
+from orthoseg.workflows.finding.run_options import RunOptions
+from orthoseg.workflows.finding.run_resolution import choose_view
 
 # Our networks find the same plants with 32 px of context as with 64. Of a plug-in nothing is known.
 _HALO_PX = 32

@@ -15,7 +15,7 @@ from dateutil import parser
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import METRES, plain
 from orthoseg.store.tables import Table, header_key, read_table
-from orthoseg.workflows.analysis_options import FILE_OPTIONS
+from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS
 
 MAX_FLIGHTS = 2_000
 MAX_SHIFT_M = 100

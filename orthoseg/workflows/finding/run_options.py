@@ -11,7 +11,7 @@ from orthoseg.bundled import bundled_folder
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import length_m
 from orthoseg.segment.protocol import Segmenter
-from orthoseg.workflows.analysis_options import FILE_OPTIONS, AnalysisOptions, option_name
+from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS, AnalysisOptions, option_name
 
 TILE_SIZES_PX = (512, 1024)
 DEVICES = ("auto", "cpu", "cuda")

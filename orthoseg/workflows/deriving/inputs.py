@@ -20,8 +20,8 @@ from orthoseg.store.layers import read_layer
 from orthoseg.store.rasters import open_elevation
 from orthoseg.store.survey import Survey
 from orthoseg.store.tables import Table, header_key, read_table
-from orthoseg.workflows.analysis_options import AnalysisOptions
-from orthoseg.workflows.weighing import harvest_models, parse_harvest, saved_models
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
+from orthoseg.workflows.deriving.weighing import harvest_models, parse_harvest, saved_models
 
 LAYERS = ("plots", "quadrats", "boundary")
 TABLES = ("harvest", "field_book")

@@ -9,8 +9,8 @@ from orthoseg.mosaic.tiles import Tile
 from orthoseg.mosaic.view import View
 from orthoseg.segment.model import Model
 from orthoseg.segment.resolution import PROBE_SCALES, Probe, choose_scale
-from orthoseg.workflows.run_options import RunOptions
-from orthoseg.workflows.tile_work import TileWorker
+from orthoseg.workflows.finding.run_options import RunOptions
+from orthoseg.workflows.finding.tile_work import TileWorker
 
 # Beyond this, pixels are invented rather than enlarged, and the run would take for ever.
 _MAX_ENLARGEMENT = 16

@@ -21,7 +21,7 @@ from orthoseg.report.sheet import Sheet
 from orthoseg.store.geopackage import free_name
 from orthoseg.store.publish import SUMMARY_FILE
 from orthoseg.store.survey import SURVEY_FILE, Survey
-from orthoseg.workflows.batch_flights import Flight
+from orthoseg.workflows.flights.batch_flights import Flight
 
 _PICTURE_PX = 700
 

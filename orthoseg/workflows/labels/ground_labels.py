@@ -21,16 +21,16 @@ from orthoseg.ground import GroundFrame
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
 from orthoseg.mosaic.view import View
 from orthoseg.store.layers import some
-from orthoseg.workflows.around_labels import Extent, ground_around
-from orthoseg.workflows.label_layers import read_area, read_marked_plants
-from orthoseg.workflows.label_windows import (
+from orthoseg.workflows.labels.around_labels import Extent, ground_around
+from orthoseg.workflows.labels.label_layers import read_area, read_marked_plants
+from orthoseg.workflows.labels.label_windows import (
     Cutter,
     GroundImage,
     cut_tiles,
     cut_windows,
     footprints,
 )
-from orthoseg.workflows.point_size import size_from_picture
+from orthoseg.workflows.labels.point_size import size_from_picture
 
 _log = logging.getLogger(__name__)
 _SCAN_SIZE_PX = 12

@@ -1,0 +1,1 @@
+"""Deriving the results from a survey and the user's files."""

@@ -1,0 +1,1 @@
+"""Finding the plants of a mosaic: options, resolution, tiles, resuming and clusters."""

@@ -1,0 +1,1 @@
+"""Labels for any command that takes them, above all those drawn on a mosaic."""

@@ -1,0 +1,1 @@
+"""Teaching the bundled model from a user's labels."""
