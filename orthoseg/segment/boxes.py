@@ -14,6 +14,8 @@ _AGREEING_IOU = 0.55
 _SECONDING = 0.3
 """The share of a plant's score that comes from its second and third boxes. A false find is often
 one cell's alone."""
+_RIVAL_SCORE = 0.75
+_GROUP_COVER = 0.35
 
 
 def box_size(boxes: Floats) -> Floats:
@@ -27,7 +29,7 @@ def box_iou(boxes: Floats, box: Floats) -> Floats:
     return np.asarray(shared / (box_size(boxes) ** 2 + box_size(box) ** 2 - shared))
 
 
-def vote(boxes: Floats, scores: Floats, min_score: float) -> Iterator[tuple[int, Floats, float]]:
+def _vote(boxes: Floats, scores: Floats, min_score: float) -> Iterator[tuple[int, Floats, float]]:
     """For each plant: the index of its best box, the mean of those that agree, and its score."""
     middles = (boxes[:, 1] + boxes[:, 3]) / 2
     by_row = np.argsort(middles)
@@ -48,3 +50,26 @@ def vote(boxes: Floats, scores: Floats, min_score: float) -> Iterator[tuple[int,
         if score >= min_score:
             weights = scores[voters] ** 3
             yield best, weights @ boxes[voters] / weights.sum(), score
+
+
+def _is_group(index: int, boxes: Floats, areas: Floats, scores: Floats) -> bool:
+    """Whether smaller plants that score nearly as well fill much of this one's box."""
+    box = boxes[index]
+    rivals = np.flatnonzero((areas < 0.6 * areas[index]) & (scores >= _RIVAL_SCORE * scores[index]))
+    sides = np.minimum(boxes[rivals, 2:], box[2:]) - np.maximum(boxes[rivals, :2], box[:2])
+    shared = np.maximum(sides, 0).prod(1)
+    within = shared[shared > 0.6 * areas[rivals]]
+    return len(within) > 1 and bool(within.sum() > _GROUP_COVER * areas[index])
+
+
+def choose(boxes: Floats, scores: Floats, min_score: float) -> Iterator[tuple[int, Floats, float]]:
+    """For each plant: the index of its best box, its averaged box, and its score.
+
+    A clump of plants can look like one large crown, which would hide them all. Such a box goes.
+    """
+    plants = list(_vote(boxes, scores, _RIVAL_SCORE * min_score))
+    means = np.array([plant[1] for plant in plants], np.float32).reshape(-1, 4)
+    areas, merits = box_size(means) ** 2, np.array([plant[2] for plant in plants], np.float32)
+    for index, plant in enumerate(plants):
+        if plant[2] >= min_score and not _is_group(index, means, areas, merits):
+            yield plant

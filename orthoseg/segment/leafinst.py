@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from orthoseg.networks.leafinst import outputs
 from orthoseg.networks.settings import LeafInstSettings
-from orthoseg.segment.boxes import LEAST_VOTE, Floats, vote
+from orthoseg.segment.boxes import LEAST_VOTE, Floats, choose
 from orthoseg.segment.masks import SoftMask, padded, separate
 from orthoseg.segment.protocol import Instance
 
@@ -38,8 +38,7 @@ def detections(levels: Sequence[Floats], strides: Sequence[int], min_score: floa
     """Every cell of one image's (channels, h, w) maps that scores `min_score` or more."""
     parts = []
     for level, stride in zip(levels, strides, strict=True):
-        # The chance of any class, so that a plant is not lost for being torn between two.
-        plant = 1 - (1 - _sigmoid(level[outputs.CLASSES])).prod(0)
+        plant = _sigmoid(np.logaddexp.reduce(level[outputs.CLASSES]))
         centred = _sigmoid(level[outputs.CENTERNESS])
         scores = plant ** (1 - _CENTERNESS_POWER) * centred**_CENTERNESS_POWER
         rows, cols = np.nonzero(scores >= min_score)
@@ -96,7 +95,7 @@ class LeafInstSegmenter:
         threshold, stride = self.score_threshold, self.settings.mask_stride
         found = detections(maps[1:], self.settings.strides, min(threshold, LEAST_VOTE))
         masks = []
-        for best, box, score in vote(found.boxes, found.scores, threshold):
+        for best, box, score in choose(found.boxes, found.scores, threshold):
             if soft := soft_mask(maps[0], stride, found.parameters[best], box, height, width):
                 label = int(found.labels[best])
                 masks.append(SoftMask(soft.logits, soft.row, soft.col, score, label))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from orthoseg.datasets.augment import random_crop, vary_camera
 from orthoseg.datasets.crops import apply_strategy
+from orthoseg.datasets.crowding import crowded
 from orthoseg.datasets.generated.field import Materials, generate_field
 from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.training.recipe import Generated, Schedule
@@ -27,6 +28,8 @@ class Pool:
     chances: NDArray[np.float64] | None = None
     """Of drawing each image. Equal if None."""
     crop: str = "baseline"
+    crowding: float = 0.0
+    """The share of crops into which copies of their own plants are pasted."""
 
     def draw(self, rng: Generator, size_px: int) -> LabelledImage:
         image = self.labels.images[rng.choice(len(self.labels.images), p=self.chances)]
@@ -42,7 +45,10 @@ class Pool:
             scale = min(scale, 0.6 * size_px / max(typical_px, 1))
             if rng.random() < _CENTRED_SHARE:
                 around = image.labels[rng.integers(len(image.labels))]
-        return random_crop(rng, image, size_px, scale, around)
+        square = random_crop(rng, image, size_px, scale, around)
+        if self.crowding and rng.random() < self.crowding:
+            return crowded(rng, square, int(rng.integers(1, 2 * len(square.labels) + 2)))
+        return square
 
 
 @dataclass(frozen=True)

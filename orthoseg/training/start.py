@@ -1,6 +1,7 @@
 """The network that training starts from."""
 
 from collections.abc import Sequence
+from math import log
 from pathlib import Path
 
 import torch
@@ -29,6 +30,8 @@ def continued(folder: Path, classes: Sequence[str]) -> Network:
         if name.startswith(_CLASS_LAYER):
             known = dict(zip(settings.classes, old, strict=True))
             weights[name] = torch.stack([known.get(each, old.mean(0)) for each in classes])
+            if name.endswith("bias"):  # The classes share the odds of a plant between them.
+                weights[name] += log(len(old) / len(classes))
         elif old.shape == weights[name].shape:
             weights[name] = old
     fresh.load_state_dict(weights)

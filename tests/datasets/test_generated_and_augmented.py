@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from orthoseg.datasets.augment import random_crop
 from orthoseg.datasets.crops import paint
+from orthoseg.datasets.crowding import crowded
 from orthoseg.datasets.generated.field import generate_field
 from orthoseg.datasets.records import Label, LabelledImage
 
@@ -40,3 +41,18 @@ def test_unlabelled_ground_stays_unknown_in_a_crop(seed):
     crop = random_crop(np.random.default_rng(seed), image, 128, 1.0)
     assert not crop.complete[(crop.pixels() == (0, 255, 0)).all(2)].any()
     assert crop.complete.any()
+
+
+def test_crowding_adds_labelled_neighbours_and_leaves_unknown_ground_alone():
+    pixels, complete = np.zeros((128, 128, 3), np.uint8), np.ones((128, 128), bool)
+    pixels[50:70, 50:70], complete[:, 72:] = 200, False
+    plant = Label((50, 50, 70, 70), 1, np.ones((20, 20), bool))
+    image = LabelledImage("image", 128, 128, pixels, (plant,), complete=complete)
+    dense = crowded(np.random.default_rng(0), image, 4)
+    covered = np.zeros((128, 128), bool)
+    for label in dense.labels:
+        paint(covered, label)
+    assert 1 < len(dense.labels) <= 5 and {label.label for label in dense.labels} == {1}
+    assert covered.sum() == sum(label.mask.sum() for label in dense.labels)
+    assert ((dense.pixels()[..., 0] > 90) != covered).mean() < 0.005
+    assert not covered[~complete].any()

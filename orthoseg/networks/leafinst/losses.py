@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, grid_sample
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, grid_sample
 
 from orthoseg.datasets.records import Label, LabelledImage
 from orthoseg.networks.leafinst import outputs
 from orthoseg.networks.leafinst.targets import assign, cell_grid
 
 _ALPHA, _GAMMA = 0.25, 2.0
+_WHICH_CLASS = 0.15
 _MASK_POINTS = 24
 """A mask is compared at this many points a side, so that its cost is the same at any size."""
 _MASKS_PER_IMAGE = 48
@@ -87,12 +88,14 @@ def leafinst_losses(
 
     cells = torch.cat([level.flatten(2).transpose(1, 2) for level in levels], 1)
     logits = cells[..., outputs.CLASSES]
-    wanted = torch.zeros_like(logits)
-    wanted[image_of, cell_of, [label.label for label in labels]] = 1
+    wanted = torch.from_numpy(owners >= 0).to(logits)
     known = torch.from_numpy(np.stack([target.known for target in targets])).to(device)
-    losses = {"class": _focal(logits, wanted)[known].sum() / max(len(labels), 4 * len(images))}
+    focal = _focal(logits.logsumexp(2), wanted)[known]
+    losses = {"class": focal.sum() / max(len(labels), 4 * len(images))}
     if not labels:
         return losses
+    classes = torch.tensor([label.label for label in labels], device=device)
+    losses["class"] += _WHICH_CLASS * cross_entropy(logits[image_of, cell_of], classes)
 
     chosen, where = cells[image_of, cell_of], torch.from_numpy(grid[cell_of]).to(device)
     raw, stride = chosen[:, outputs.BOX], where[:, 2:]

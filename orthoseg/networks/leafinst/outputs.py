@@ -3,6 +3,9 @@
 Each detection level is one (N, channels, h, w) map: the box, centerness, the 169 mask parameters,
 then one logit per class. A box is its centre's offset from the cell's centre and the logarithm of
 its size, in strides. Unlike distances to its sides, this holds a plant smaller than a cell.
+
+The classes' odds add up to the odds of a plant, and their shares say which class it is. So a plant
+is not lost for being torn between two.
 """
 
 from typing import Any

@@ -29,15 +29,16 @@ from orthoseg.workflows.labels.read_labels import Pair
 from orthoseg.workflows.teaching.lessons import Lessons, Marks, prepare, read_marks
 
 _SCHEDULE = Schedule(
-    batch_size=5,
-    crop_px=192,
-    learning_rate=8e-4,
-    backbone_rate=0.4,
+    batch_size=6,
+    crop_px=160,
+    learning_rate=1.2e-3,
+    backbone_rate=0.5,
     camera_variation=0.6,
     loss_weights=(2.0, 2.0, 0.5, 2.0),
     validations=3,
 )
-_SCALE = (0.75, 1.33)
+_SCALE = (0.7, 1.45)
+_CROWDING = 0.5
 _PIXELS_A_MINUTE = 5e6
 """Of labelled ground. Reading and outlining more would leave too little time to learn."""
 _FINISHING_S = 8.0
@@ -91,7 +92,9 @@ def _begin(course: Course, marks: Marks) -> tuple[Lessons, TrainingData, Trainer
     network = continued(course.start, lessons.classes)
     left_s = max(course.ends - time.monotonic() - _FINISHING_S, 15 * course.minutes)
     schedule = replace(_SCHEDULE, minutes=left_s / 60, seed=course.seed)
-    sampler = Sampler([Pool(labels, scale=_SCALE, chances=_chances(labels))], schedule)
+    sampler = Sampler(
+        [Pool(labels, scale=_SCALE, chances=_chances(labels), crowding=_CROWDING)], schedule
+    )
     only_rims = not marks.sets and all(ground.only_rims for ground in marks.grounds)
     data = TrainingData(lessons.classes, sampler, lessons.validation, not only_rims)
     return lessons, data, Trainer(network, schedule, torch_device(course.device))
