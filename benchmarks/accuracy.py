@@ -11,7 +11,7 @@ from orthoseg.evaluation.matching import count_accuracy
 
 
 def shifted(mosaic: Path, path: Path, rows: int, cols: int) -> Path:
-    """The same ground behind a blank margin, so that every tile and cell falls elsewhere."""
+    """The same ground behind a blank margin, so that every tile falls elsewhere."""
     with rasterio.open(mosaic) as source:
         size = {"width": source.width + cols, "height": source.height + rows}
         transform = source.transform @ rasterio.Affine.translation(-cols, -rows)

@@ -1,7 +1,7 @@
 """A mosaic on a pixel grid of one's choice."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -57,6 +57,23 @@ class View:
         if not valid.all():
             rgb *= valid[..., None]
         return Pixels(rgb, valid, self.transform @ Affine.translation(col, row))
+
+    def anchored(self, step_px: int) -> "View":
+        """Grown up and to the left, to start a multiple of `step_px` from the map's origin.
+
+        A network's scores vary a little with where its cells fall on a plant. Cells that are tied
+        to the ground find the same plants in a mosaic and in any clip of it.
+        """
+        # A quarter, since pixel corners or centres often lie exactly on round coordinates.
+        left, top = (math.floor(0.25 - at) % step_px for at in ~self.transform @ (0, 0))
+        back = Affine.translation(-left, -top)
+        return replace(
+            self,
+            width=self.width + left,
+            height=self.height + top,
+            transform=self.transform @ back,
+            to_source=self.to_source @ back,
+        )
 
     def _resample(
         self, to_source: Affine, height: int, width: int

@@ -3,9 +3,13 @@ import shutil
 import subprocess
 import sys
 
+import geopandas
 import numpy as np
 import pytest
+import rasterio
+from rasterio.windows import Window
 
+import orthoseg
 from orthoseg import OrthosegError
 from orthoseg.evaluation.matching import mask_boxes, match_boxes, match_masks
 from orthoseg.segment.folder import find_folder, read_settings
@@ -114,3 +118,20 @@ def test_plug_ins_and_unknown_names():
     ]:
         with pytest.raises(OrthosegError, match=message):
             load_model(spec)
+
+
+def test_a_clip_of_a_mosaic_gives_the_very_same_plants_away_from_its_edge(tmp_path):
+    found = []
+    with rasterio.open(find_folder("plants").parents[1] / "sample_data" / "trial.tif") as source:
+        for row, col in ((300, 300), (313, 305)):
+            window = Window(col, row, 900 - col, 900 - row)
+            place = {"crs": source.crs, "transform": source.window_transform(window)}
+            size = {"width": window.width, "height": window.height, "count": 3, "dtype": "uint8"}
+            with rasterio.open(tmp_path / f"{row}.tif", "w", **place, **size) as clip:
+                clip.write(source.read((1, 2, 3), window=window))
+            survey = orthoseg.run(tmp_path / f"{row}.tif", tmp_path / f"{row}", resolution="native")
+            plants = geopandas.read_file(survey.folder / "survey.gpkg", layer="plants")
+            left, bottom, right, top = source.window_bounds(Window(620, 620, 200, 200))
+            found.append(plants.cx[left:right, bottom:top])
+    assert len(found[0]) > 3
+    assert sorted(found[0].area_m2) == pytest.approx(sorted(found[1].area_m2), rel=1e-3)

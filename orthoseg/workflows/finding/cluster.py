@@ -20,7 +20,7 @@ from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.workflows.finding.resume import pack, unpack
 from orthoseg.workflows.finding.run_plan import Plan
-from orthoseg.workflows.finding.tile_work import Stopwatch, TileResult, TileWorker
+from orthoseg.workflows.finding.tile_work import Stopwatch, TileResult, TileWorker, view_for
 
 _MAX_TILES_A_TASK = 16
 _CONNECT_TIMEOUT_S = 15
@@ -149,8 +149,9 @@ def _local_gpus() -> tuple[str, ...]:
 def _run_tiles(job: _Job, tiles: list[Tile]) -> tuple[list[bytes], dict[str, float]]:
     """Runs in a worker."""
     with _turn, open_mosaic(job.mosaic, job.bands, job.crs) as mosaic:
-        view = mosaic.view(job.resolution_m)
-        worker = TileWorker(view, _worker_model(job))
+        model = _worker_model(job)
+        view = view_for(model, mosaic.view(job.resolution_m))
+        worker = TileWorker(view, model)
         with mosaic.row_cache(view, max(tile.window.shape[0] for tile in tiles)):
             return [pack(result) for result in worker.results(tiles)], worker.stopwatch.seconds
 

@@ -21,6 +21,7 @@ from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
 from orthoseg.workflows.deriving.inputs import Inputs, read_inputs
 from orthoseg.workflows.finding.run_options import RunOptions
 from orthoseg.workflows.finding.run_resolution import choose_view
+from orthoseg.workflows.finding.tile_work import view_for
 
 # Our networks find the same plants with 32 px of context as with 64. Of a plug-in nothing is known.
 _HALO_PX = 32
@@ -113,6 +114,7 @@ def open_plan(path: str | Path, options: RunOptions, analysis: AnalysisOptions) 
         model = load_model(options.model, options.device)
         inputs = read_inputs(analysis, mosaic.crs, mosaic.extent, classes=model.segmenter.classes)
         view, reason = choose_view(mosaic, model, options, inputs.boundary)
+        view = view_for(model, view)
         usual_halo = _PLUG_IN_HALO_PX if model.backend == "plug-in" else _HALO_PX
         halo = usual_halo if options.halo is None else options.halo
         grid = TileGrid(view.height, view.width, options.tile_size, halo)

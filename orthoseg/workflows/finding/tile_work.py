@@ -61,6 +61,11 @@ class Stopwatch:
         self.add(stage, time.perf_counter() - start)
 
 
+def view_for(model: Model, view: View) -> View:
+    """The pixels to cut into tiles. Nothing is known of a plug-in's stride."""
+    return view if model.backend == "plug-in" else view.anchored(_STRIDE_PX)
+
+
 class TileWorker:
     """Turns tiles of one view into instances."""
 
