@@ -47,7 +47,7 @@ class Pool:
                 around = image.labels[rng.integers(len(image.labels))]
         square = random_crop(rng, image, size_px, scale, around)
         if self.crowding and rng.random() < self.crowding:
-            return crowded(rng, square, int(rng.integers(1, 2 * len(square.labels) + 2)))
+            return crowded(rng, square, int(rng.integers(2, 3 * len(square.labels) + 6)))
         return square
 
 

@@ -84,6 +84,13 @@ def test_plain_images_are_enlarged_to_suit_and_split_without_leaks(tmp_path):
     assert len(short.training) == 4 and "raise --minutes" in short.notes[-1]
 
 
+def test_only_the_odd_giant_is_left_out_of_the_lesson():
+    for widths, giants in (([30] * 19 + [90], 1), (range(15, 130, 5), 0)):
+        labels = tuple(Label((0, 0, width, width)) for width in widths)
+        [image] = teach._without_giants([LabelledImage("image", 200, 200, b"", labels)])
+        assert sum(label.crowd for label in image.labels) == giants
+
+
 @pytest.mark.parametrize(("width_px", "scale"), [(4, 3), (10, 2), (30, 1), (44, 1), (400, 0.1)])
 def test_the_scale_brings_plants_to_a_width_that_suits(width_px, scale):
     assert suitable_scale([width_px] * 5) == scale

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from orthoseg.datasets.classes import sampling_weights
-from orthoseg.datasets.records import LabelledImage, LabelSet
+from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import torch_device
 from orthoseg.segment.folder import ModelSettings
@@ -38,7 +38,9 @@ _SCHEDULE = Schedule(
     validations=3,
 )
 _SCALE = (0.7, 1.45)
-_CROWDING = 0.5
+_CROWDING = 0.65
+_GIANT = 1.6
+"""Times the width that nine labels in ten stay under."""
 _PIXELS_A_MINUTE = 5e6
 """Of labelled ground. Reading and outlining more would leave too little time to learn."""
 _FINISHING_S = 8.0
@@ -57,7 +59,21 @@ def _outlined(lessons: Lessons, start: Path, device: str, progress: Progress) ->
         progress("Outlining the labels", done, len(lessons.training))
         decoded = replace(image, source=image.pixels())
         images.append(with_own_outlines(segmenter, decoded, lessons.plant_size_px))
-    return LabelSet(lessons.classes, tuple(images))
+    return LabelSet(lessons.classes, _without_giants(images))
+
+
+def _without_giants(images: Sequence[LabelledImage]) -> tuple[LabelledImage, ...]:
+    """The odd plant that dwarfs the rest becomes unknown ground.
+
+    It would teach that a mass of foliage is one plant, and so hide every patch of closed canopy.
+    """
+    sizes = [label.size_px for image in images for label in image.labels]
+    limit_px = _GIANT * np.percentile(sizes, 90) if sizes else 0
+
+    def marked(label: Label) -> Label:
+        return replace(label, crowd=True) if label.size_px > limit_px else label
+
+    return tuple(replace(image, labels=tuple(map(marked, image.labels))) for image in images)
 
 
 def _chances(labels: LabelSet) -> np.ndarray:
