@@ -67,6 +67,7 @@ def train_recipe(
         settings = ModelSettings(
             data.classes,
             network.settings,
+            recipe.subject,
             plant_size_px=recipe.plant_size_px or data.typical_size_px,
             any_resolution=recipe.any_resolution,
             note=recipe.note,

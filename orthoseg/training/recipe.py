@@ -8,6 +8,7 @@ from typing import Any, Literal
 from orthoseg.datasets.crops import STRATEGIES
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.settings import COMPACT, NetworkSettings, network_settings
+from orthoseg.segment.model import Subject
 from orthoseg.typed_tables import check_version, from_table
 
 FORMAT_VERSION = 1
@@ -69,6 +70,7 @@ class Schedule:
     frozen_parts: int = 2
     """How many of the backbone's stem and stages stay as they are."""
     freeze_norms: bool = False
+    mixed_precision: bool = True
     camera_variation: float = 1.0
     balance_classes: bool = False
     loss_weights: tuple[float, float, float, float] = (0.5, 2.0, 0.5, 2.0)
@@ -99,6 +101,7 @@ class Recipe:
     """Merge all classes under this name."""
     rare_below: int = 0
     """Classes with fewer labels are pooled as Other."""
+    subject: Subject = "plants"
     plant_size_px: float | None = None
     any_resolution: bool = False
     note: str = ""

@@ -46,6 +46,13 @@ def _optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
     return torch.optim.AdamW(settings, betas=(0.9, 0.99), fused=True)
 
 
+def _half_type(device: torch.device) -> torch.dtype | None:
+    """The type for mixed precision. On a CPU it pays only where bfloat16 is in hardware."""
+    if device.type == "cuda":
+        return torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+
+
 def _unchanged(batch: Any) -> Any:
     return batch
 
@@ -64,8 +71,10 @@ class Trainer:
             if is_norm and (schedule.freeze_norms or not module.weight.requires_grad):
                 module.eval()
         self.optimiser = _optimiser(network, schedule)
-        self.scaler = torch.amp.GradScaler(device.type, enabled=device.type == "cuda")
+        self.half = _half_type(device) if schedule.mixed_precision else None
+        self.scaler = torch.amp.GradScaler(device.type, enabled=self.half is torch.float16)
         self.step, self.seconds = 0, 0.0
+        self._learning = [schedule.optimiser, schedule.frozen_parts]
 
     @property
     def progress(self) -> float:
@@ -104,7 +113,7 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = group["peak"] * self._rate()
         pixels = torch.from_numpy(np.stack([image.pixels() for image in batch])).to(self.device)
-        with torch.autocast(self.device.type, enabled=self.scaler.is_enabled()):
+        with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
             losses = self.network.losses(pixels.permute(0, 3, 1, 2).float(), batch)
         weights = dict(
             zip(("class", "box", "centerness", "mask"), self.schedule.loss_weights, strict=True)
@@ -144,7 +153,11 @@ class Trainer:
         }
         facts = {"format_version": _CHECKPOINT_VERSION, "step": self.step, "seconds": self.seconds}
         partial = path.with_suffix(".partial")
-        save_file(tensors, partial, {"facts": json.dumps(facts | {"notes": notes})})
+        save_file(
+            tensors,
+            partial,
+            {"facts": json.dumps(facts | {"learning": self._learning, "notes": notes})},
+        )
         partial.replace(path)
 
     def restore(self, path: Path, best: Network) -> dict[str, Any]:
@@ -152,6 +165,8 @@ class Trainer:
         with safe_open(path, "pt") as opened:
             facts = json.loads(opened.metadata()["facts"])
         check_version(facts["format_version"], _CHECKPOINT_VERSION, path)
+        if facts["learning"] != self._learning:
+            raise OrthosegError(f"{path} has another optimiser or frozen_parts: use a new folder.")
         parts: dict[str, dict[str, torch.Tensor]] = {}
         for key, tensor in load_file(path).items():
             part, name = key.split("/")

@@ -38,6 +38,12 @@ def test_ctrl_c_keeps_a_model_and_resuming_gives_the_unbroken_runs_weights(tmp_p
     broken = orthoseg.train(recipe, output=tmp_path / "broken", progress=interrupt_at(50))
     assert whole.finished and not broken.finished
     assert load_model(broken.folder, "cpu").backend.startswith("onnxruntime")
+    changed = recipe.with_name("changed.toml")
+    changed.write_text(
+        recipe.read_text("utf-8").replace("steps", "frozen_parts = 0\nsteps"), "utf-8"
+    )
+    with pytest.raises(OrthosegError, match="frozen_parts"):
+        orthoseg.train(changed, output=broken.folder)
     assert orthoseg.train(recipe, output=broken.folder).finished
     first, second = (load_file(each.folder / "weights.safetensors") for each in (whole, broken))
     torch.testing.assert_close(first, second)

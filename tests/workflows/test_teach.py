@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import geopandas
 import numpy as np
 import pytest
@@ -69,6 +72,23 @@ def test_unlabelled_plants_of_the_same_kind_do_not_become_background(tmp_path, f
     assert trained.count_accuracy is None and "unknown" in trained.notes[0]
     run = orthoseg.run(tmp_path / "orchard.tif", tmp_path / "survey", model=tmp_path / "model")
     assert run.summary["count"] == pytest.approx(144, abs=3)
+
+
+def test_a_corrected_survey_teaches_its_checked_ground_only(tmp_path, few_steps):
+    mosaic, survey = tmp_path / "orchard.tif", tmp_path / "survey"
+    points = orchard.write_orchard(mosaic, 8, 8)
+    orthoseg.run(mosaic, survey, model=orchard.GreenDiscs())
+    checked = orchard.ground_box(0, 0, 160, 320)
+    with closing(sqlite3.connect(survey / "survey.gpkg")) as database, database:
+        database.execute("DELETE FROM plants WHERE plant_id = 1")
+    orchard.save_layer(survey / "survey.gpkg", points[:1], layer="added_points")
+    orchard.save_layer(survey / "survey.gpkg", [checked], layer="checked_areas")
+
+    trained = orthoseg.train(data=(mosaic, survey), output=tmp_path / "model")
+    assert "32 plants" in (trained.folder / "card.md").read_text(encoding="utf-8")
+    wkt = read_settings(trained.folder).trained_ground_wkt
+    learned = geopandas.GeoSeries.from_wkt([wkt], crs=4326).to_crs(orchard.CRS)[0]
+    assert checked.buffer(0.05).covers(learned) and learned.area > 0.5 * checked.area
 
 
 def test_plain_images_are_enlarged_to_suit_and_split_without_leaks(tmp_path):

@@ -100,13 +100,13 @@ def _widths_px(labels: LabelSet) -> list[float]:
     return [label.size_px for label in every if not label.is_point] or [(_SMALL_PX + _LARGE_PX) / 2]
 
 
-def _ground_wkt(grounds: Sequence["GroundLabels"]) -> str | None:
-    if not grounds:
+def united_wkt(areas: Sequence[str | None]) -> str | None:
+    """All the ground that any of the areas covers."""
+    if not any(areas):
         return None
     import shapely
 
-    areas = [shapely.from_wkt(wkt) for ground in grounds if (wkt := ground.area_wkt())]
-    return str(shapely.union_all(areas).wkt) if areas else None
+    return str(shapely.union_all(shapely.from_wkt([area for area in areas if area])).wkt)
 
 
 def read_marks(
@@ -195,6 +195,6 @@ def prepare(marks: Marks, budget_px: float, seed: int) -> Lessons:
         round(size_px, 1),
         resolution_m,
         pixel_scale,
-        _ground_wkt(trained),
+        united_wkt([ground.area_wkt() for ground in trained]),
         tuple(notes),
     )

@@ -12,7 +12,7 @@ from orthoseg.datasets.classes import sampling_weights
 from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import torch_device
-from orthoseg.segment.folder import ModelSettings
+from orthoseg.segment.folder import ModelSettings, read_settings
 from orthoseg.segment.leafinst import LeafInstSegmenter
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.rescaled import Rescaled
@@ -26,7 +26,7 @@ from orthoseg.training.sampler import Pool, Sampler
 from orthoseg.training.start import continued
 from orthoseg.training.trainer import Trainer
 from orthoseg.workflows.labels.read_labels import Pair
-from orthoseg.workflows.teaching.lessons import Lessons, Marks, prepare, read_marks
+from orthoseg.workflows.teaching.lessons import Lessons, Marks, prepare, read_marks, united_wkt
 
 _SCHEDULE = Schedule(
     batch_size=6,
@@ -153,13 +153,15 @@ def teach(
     """Read the labels, train, and write the model folder."""
     check_output(folder, overwrite=overwrite, resumable=False)
     lessons, data, result = _learn(course, read_marks(pairs, labelled_area, class_column))
+    start = read_settings(course.start)
     settings = ModelSettings(
         lessons.classes,
         result.network.settings,
+        start.subject,
         plant_size_px=round(lessons.plant_size_px / lessons.pixel_scale, 1),
         resolution_m=lessons.resolution_m,
         pixel_scale=lessons.pixel_scale,
-        trained_ground_wkt=lessons.trained_ground_wkt,
+        trained_ground_wkt=united_wkt([lessons.trained_ground_wkt, start.trained_ground_wkt]),
     )
     sources = [f"`{Path(marks).name}` on `{Path(images).name}`." for images, marks in pairs]
     if any(label.mask is None for image in lessons.training for label in image.labels):
