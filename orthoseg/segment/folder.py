@@ -7,6 +7,7 @@ from pathlib import Path
 from orthoseg.bundled import bundled_folder
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.settings import COMPACT, NetworkSettings, network_settings
+from orthoseg.segment.model import Subject
 from orthoseg.typed_tables import check_version, from_table
 
 FORMAT_VERSION = 1
@@ -19,6 +20,7 @@ class ModelSettings:
 
     classes: tuple[str, ...]
     network: NetworkSettings = COMPACT
+    subject: Subject = "plants"
     score_threshold: float = 0.4
     plant_size_px: float = 40.0
     resolution_m: float | None = None

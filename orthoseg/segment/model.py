@@ -1,8 +1,11 @@
 """A segmenter together with what a survey needs to know about it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from orthoseg.segment.protocol import Segmenter
+
+Subject = Literal["plants", "leaves"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class Model:
     fingerprint: str
     """Changes whenever the weights or settings do."""
     backend: str = "plug-in"
+    subject: Subject = "plants"
+    """What it outlines. For leaves, `plant_size_px` is a leaf's width."""
     plant_size_px: float = 40.0
     """The typical plant width that suits the network; `--plant-size` scales to it."""
     resolution_m: float | None = None
