@@ -7,8 +7,9 @@ import numpy as np
 from orthoseg.datasets.augment import vary_camera
 from orthoseg.datasets.classes import join, pool_rare, sampling_weights
 from orthoseg.datasets.coco import read_coco
-from orthoseg.datasets.generated.field import Materials, generate_field
+from orthoseg.datasets.generated.field import Materials
 from orthoseg.datasets.generated.ground import bare_ground
+from orthoseg.datasets.generated.leaves import whole_leaves
 from orthoseg.datasets.generated.sprites import cut_outs
 from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
@@ -64,7 +65,7 @@ def load_data(recipe: Recipe) -> TrainingData:
     fits_memory = sum(image.width * image.height for image in whole.images) < _DECODED_BUDGET_PX
 
     rng, remaining = np.random.default_rng(recipe.training.seed), iter(whole.images)
-    pools, validation, sprites, grounds = [], [], [], []
+    pools, validation, sprites, grounds, plants = [], [], [], [], []
     for source, labels in zip(recipe.data, sets, strict=True):
         images = []
         for image in (next(remaining) for _ in labels.images):
@@ -77,8 +78,11 @@ def load_data(recipe: Recipe) -> TrainingData:
             continue
         if not images:
             raise OrthosegError(f"{source.labels} leaves no image to train on.")
-        if source.cut_outs and (found := cut_outs(images, rng)):
-            sprites.append(found)
+        if source.cut_outs and recipe.subject == "leaves":
+            plants += [replace(i, source=i.pixels()) for i in images if len(i.labels) > 3]
+            sprites.append(whole_leaves(images))
+        elif source.cut_outs:
+            sprites.append(cut_outs(images, rng))
         if source.ground:
             grounds += [
                 bare_ground(images[n]) for n in rng.permutation(len(images))[:_GROUNDS_PER_SET]
@@ -87,10 +91,10 @@ def load_data(recipe: Recipe) -> TrainingData:
             own = LabelSet(whole.classes, tuple(images))
             chances = sampling_weights(own) if recipe.training.balance_classes else None
             pools.append(Pool(own, source.weight, source.scale, chances, source.crop))
-    materials, generated = Materials(sprites, grounds), recipe.generated
-    for index in range(generated.validation_fields):
+    materials = Materials([found for found in sprites if found], grounds, plants)
+    sampler = Sampler(pools, recipe.training, recipe.generated, materials, recipe.subject)
+    for index in range(recipe.generated.validation_fields):
         own_rng = np.random.default_rng((recipe.training.seed, index, 1))
-        field = generate_field(own_rng, _FIELD_PX, materials, generated.plant_size_px)
+        field = sampler.scene(own_rng, _FIELD_PX)
         validation.append(replace(field, source=vary_camera(own_rng, field.pixels(), 1.0)))
-    sampler = Sampler(pools, recipe.training, generated, materials)
     return TrainingData(whole.classes, sampler, tuple(validation))

@@ -11,7 +11,9 @@ from orthoseg.datasets.augment import random_crop, vary_camera
 from orthoseg.datasets.crops import apply_strategy
 from orthoseg.datasets.crowding import crowded
 from orthoseg.datasets.generated.field import Materials, generate_field
+from orthoseg.datasets.generated.foliage import generate_foliage
 from orthoseg.datasets.records import LabelledImage, LabelSet
+from orthoseg.segment.model import Subject
 from orthoseg.training.recipe import Generated, Schedule
 
 _CENTRED_SHARE = 0.7
@@ -59,6 +61,12 @@ class Sampler:
     schedule: Schedule
     generated: Generated = field(default_factory=Generated)
     materials: Materials = field(default_factory=Materials)
+    subject: Subject = "plants"
+
+    def scene(self, rng: Generator, size_px: int) -> LabelledImage:
+        """A generated field, or foliage if the subject is leaves."""
+        generate = generate_foliage if self.subject == "leaves" else generate_field
+        return generate(rng, size_px, self.materials, self.generated.plant_size_px)
 
     def __getitem__(self, step: int) -> list[LabelledImage]:
         rng = np.random.default_rng((self.schedule.seed, step))
@@ -71,7 +79,7 @@ class Sampler:
             if source < len(self.pools):
                 image = self.pools[source].draw(rng, size_px)
             else:
-                image = generate_field(rng, size_px, self.materials, self.generated.plant_size_px)
+                image = self.scene(rng, size_px)
             pixels = vary_camera(rng, image.pixels(), self.schedule.camera_variation)
             batch.append(replace(image, source=pixels))
         return batch

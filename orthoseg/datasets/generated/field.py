@@ -24,6 +24,8 @@ class Materials:
     cut_outs: Sequence[Sequence[Sprite]] = ()
     """One sequence for each source."""
     grounds: Sequence[NDArray[np.uint8]] = ()
+    plants: Sequence[LabelledImage] = ()
+    """Images of one plant each, with its leaves labelled."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Sun:
     darkness: float = 0.4
     relief: float = 0.15
     """How much brighter a plant's sunny side is."""
+    on_ground: bool = True
+    """False where the background is too far off to take shadows."""
 
 
 class Canvas:
@@ -71,7 +75,8 @@ class Canvas:
         dx, dy = self.sun.shadow
         below, part = self._window(left + round(dx * size), top + round(dy * size), side)
         shade = cv2.blur(opacity, (1 + side // 16,) * 2)[part] * self.sun.darkness
-        self.image[below] *= 1 - (shade * np.where(self._owner[below] < 0, 1, 0.45))[..., None]
+        shade *= np.where(self._owner[below] < 0, self.sun.on_ground, 0.45)
+        self.image[below] *= 1 - shade[..., None]
         ramp = np.linspace(-1.3, 1.3, side, dtype=np.float32) / float(np.hypot(dx, dy) + 1e-6)
         light = 1 - self.sun.relief * (ramp * dx + ramp[:, None] * dy)
         paint.blend(self.image[there], (rgb * light[..., None] * tint)[within], opacity[within])

@@ -61,9 +61,9 @@ def random_habit(rng: Generator) -> LeafHabit:
     return habits[rng.choice(5, p=(0.36, 0.24, 0.18, 0.12, 0.10))]
 
 
-def _shaded(rng: Generator, light: NDArray[np.floating], opacity: NDArray[np.floating]) -> Sprite:
+def shaded(rng: Generator, light: NDArray[np.floating], opacity: NDArray[np.floating]) -> Sprite:
     """Turn a map of brightness around 1 into mid-green foliage, yellower where it is bright."""
-    tint = 0.05 * noise(rng, len(light), len(light), len(light) / 5)
+    tint = 0.05 * noise(rng, len(light), light.shape[1], light.shape[1] / 5)
     warmth = rng.uniform(0, 0.5)
     light = light.clip(0.05)
     channels = (70 * light ** (1 + warmth) * (1 + tint), 120 * light, 50 * light * (1 - tint))
@@ -99,7 +99,7 @@ def leafy_plant(rng: Generator, habit: LeafHabit, size_px: int = 96) -> Sprite:
         cv2.polylines(light, [outline], True, tone * rim, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
         cv2.polylines(light, [middle], False, tone * vein, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
     mottle = 1 + rng.uniform(0.03, 0.22) * noise(rng, size_px, size_px, rng.uniform(2, 8))
-    return _shaded(rng, light * mottle / 100, cover / 255)
+    return shaded(rng, light * mottle / 100, cover / 255)
 
 
 def _blob(rng: Generator, height: int, width: int, ragged: float) -> tuple[Floats, Floats]:
@@ -116,7 +116,7 @@ def crown(rng: Generator, grain: float, depth: float, size_px: int = 96) -> Spri
     clumps = rough_noise(rng, size_px, size_px, max(1.5, grain * size_px))
     clumps += rng.uniform(0, 1.5) * (clumps - np.roll(clumps, 2, 0))  # each lit from one side
     dome = 1.15 - rng.uniform(0.1, 0.55) * radius.clip(0, 1) ** 3
-    return _shaded(rng, dome * np.exp(depth * clumps), opacity)
+    return shaded(rng, dome * np.exp(depth * clumps), opacity)
 
 
 def weathered(rng: Generator, sprite: Sprite, fray: float, sparkle: float) -> Sprite:
