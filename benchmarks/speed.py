@@ -1,4 +1,4 @@
-"""Whole commands side by side at native resolution: orthoseg, and SAHI with Mask R-CNN R50."""
+"""Whole commands side by side at native resolution: orthoseg, and SAHI with two networks."""
 
 import argparse
 import json
@@ -11,25 +11,10 @@ from tempfile import TemporaryDirectory
 import psutil
 import rasterio
 
+from benchmarks.repeated import write_repeated
 from benchmarks.scoring import POTATO_FIELD
 
-# SAHI at its defaults. The weights are random and the threshold leaves no detection, which spares
-# it all work on masks and merging: a trained model could only be slower.
-_SAHI = """
-import sys
-import rasterio
-from sahi import AutoDetectionModel
-from sahi.predict import get_sliced_prediction
-from torchvision.models.detection import maskrcnn_resnet50_fpn
-
-network = maskrcnn_resnet50_fpn(weights_backbone=None, num_classes=2, box_score_thresh=1.0).eval()
-model = AutoDetectionModel.from_pretrained(
-    "torchvision", model=network, device="cpu", category_mapping={"0": "ground", "1": "plant"}
-)
-with rasterio.open(sys.argv[1]) as mosaic:
-    image = mosaic.read((1, 2, 3)).transpose(1, 2, 0).copy()
-get_sliced_prediction(image, model, slice_height=512, slice_width=512, verbose=0)
-"""
+_RIVALS = {"mask_rcnn": "SAHI with Mask R-CNN R50", "yolo": "SAHI with YOLO26n-seg"}
 
 
 def measure(*arguments: str | Path) -> tuple[float, float]:
@@ -46,19 +31,28 @@ def measure(*arguments: str | Path) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mosaic", type=Path, nargs="?", default=POTATO_FIELD)
-    mosaic = parser.parse_args().mosaic
-    with rasterio.open(mosaic) as raster:
-        megapixels = raster.width * raster.height / 1e6
+    parser.add_argument("rivals", nargs="*", metavar="RIVAL", help=", ".join(_RIVALS))
+    parser.add_argument("--mosaic", type=Path, default=POTATO_FIELD)
+    parser.add_argument("--megapixels", type=float, help="repeat the mosaic to this size")
+    given = parser.parse_args()
     with TemporaryDirectory() as folder:
-        options = ("--resolution", "native", "--device", "cpu", "-o", Path(folder, "survey"))
-        ours = measure("-m", "orthoseg", "run", mosaic, *options)
-        summary = json.loads(Path(folder, "survey", "summary.json").read_bytes())
-    theirs = measure("-c", _SAHI, mosaic)
-    for name, (seconds, gigabytes) in (("orthoseg", ours), ("SAHI, Mask R-CNN R50", theirs)):
-        print(f"{name}: {seconds:.1f} s, {megapixels / seconds:.2f} MP/s, {gigabytes:.2f} GB")
-    print(f"orthoseg is {theirs[0] / ours[0]:.1f} times as fast.")
-    print({key: value for key, value in summary.items() if key.startswith("timings")})
+        mosaic, survey = given.mosaic, Path(folder, "survey")
+        if given.megapixels:
+            mosaic = write_repeated(mosaic, Path(folder, "repeated.vrt"), given.megapixels)
+        with rasterio.open(mosaic) as raster:
+            megapixels = raster.width * raster.height / 1e6
+
+        def timed(name: str, *arguments: str | Path) -> float:
+            seconds, gigabytes = measure(*arguments)
+            print(f"{name}: {seconds:.1f} s, {megapixels / seconds:.2f} MP/s, {gigabytes:.2f} GB")
+            return seconds
+
+        options = ("--resolution", "native", "--device", "cpu", "-o", survey)
+        ours = timed("orthoseg", "-m", "orthoseg", "run", mosaic, *options)
+        print("  seconds:", json.loads((survey / "summary.json").read_bytes())["timings_s"])
+        for rival in given.rivals or _RIVALS:
+            theirs = timed(_RIVALS[rival], "-m", "benchmarks.sahi_rivals", rival, mosaic)
+            print(f"  orthoseg is {theirs / ours:.1f} times as fast.", flush=True)
 
 
 if __name__ == "__main__":
