@@ -3,7 +3,7 @@
 import click
 
 from orthoseg.cli.run_options import Function
-from orthoseg.workflows.deriving.analysis_options import CURVES, FORMATS, PREDICTORS
+from orthoseg.workflows.deriving.analysis_options import CURVES, FORMATS, PREDICTORS, WEIGHTINGS
 
 _TEXT_OPTIONS = (
     ("--plots", "FILE", "Polygons of plots, in any CRS. FILE:LAYER picks one of several layers."),
@@ -19,12 +19,15 @@ _TEXT_OPTIONS = (
     ("--area-column", "COLUMN", "The harvest's area."),
     ("--length-column", "COLUMN", "The harvest's length."),
     ("--width-column", "COLUMN", "The harvest's width."),
-    ("--predictor", "|".join(PREDICTORS), "What weight is fitted to, if the harvest has several."),
+    ("--predictor", "NAME", f"What weight is fitted to: {', '.join(PREDICTORS)}."),
     ("--curve", "|".join(CURVES), "[default: auto, a line unless a power law is clearly better]"),
     ("--fit", "FILE", "An earlier survey's yield_fit.json, in place of a harvest."),
     ("--dsm", "FILE", "A surface model, for plant height and slope-corrected area."),
     ("--dtm", "FILE", "A terrain model to go with it."),
     ("--cell-size", "SIZE", "Of the maps.  [default: to hold about 6 plants]"),
+    ("--lgci-weights", "|".join(WEIGHTINGS), "Entropy fits your leaves.  [default: published]"),
+    ("--lgci-scale", "FILE", "An earlier run's lgci_scale.json, so that the scores compare."),
+    ("--min-leaf-size", "SIZE", "Smaller leaves get no LGCI: 2cm, 5cm2.  [default: 100px2]"),
 )
 _TEXT = [click.option(flag, metavar=value, help=text) for flag, value, text in _TEXT_OPTIONS]
 _OPTIONS = (

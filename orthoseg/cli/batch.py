@@ -29,16 +29,24 @@ def command(source: Path, output: Path, **options: Any) -> None:
     plots, harvest, model, shift_east_m and shift_north_m. In a folder, north_2024-05-31.tif is site
     north on that date. The options apply to every flight whose row does not set them.
 
+    A folder of JPEG and PNG photos gives one set of tables for them all.
+
     Given again, the command skips what is done and unchanged; --overwrite redoes everything.
     """
     from orthoseg.cli.progress import progress_bar
+    from orthoseg.cli.summary import print_summary
     from orthoseg.workflows.batch import batch
+    from orthoseg.workflows.deriving.derive import SurveyResult
 
     with progress_bar() as progress:
         result = batch(source, output, progress=progress, **options)
     tally = Counter(result.done.values()) + Counter(failed=len(result.failed))
-    click.echo("Flights: " + ", ".join(f"{count} {work}" for work, count in tally.items()))
-    click.echo(f"Report: {result.folder / 'report.html'}")
+    things, table = ("Photos", "photos.csv") if result.summary else ("Flights", "surveys.csv")
+    click.echo(f"{things}: " + ", ".join(f"{count} {work}" for work, count in tally.items()))
+    if result.summary:
+        print_summary(SurveyResult(result.folder, result.summary))
+    else:
+        click.echo(f"Report: {result.folder / 'report.html'}")
     if result.failed:
         titles = "; ".join(result.failed)
-        raise click.ClickException(f"Not surveyed: {titles}. surveys.csv has the reasons.")
+        raise click.ClickException(f"Not surveyed: {titles}. {table} has the reasons.")

@@ -10,7 +10,7 @@ from orthoseg.cli.run_options import GroupedCommand, run_options
 
 
 @click.command("run", cls=GroupedCommand)
-@click.argument("mosaic", type=click.Path(path_type=Path))
+@click.argument("mosaic", metavar="MOSAIC|PHOTOS", type=click.Path(path_type=Path))
 @click.option(
     "-o",
     "--output",
@@ -28,6 +28,8 @@ from orthoseg.cli.run_options import GroupedCommand, run_options
 def command(mosaic: Path, output: Path | None, preview: bool, **options: Any) -> None:
     """Find, count and weigh the plants in MOSAIC.
 
+    PHOTOS is a JPEG or PNG photo, or a folder of them.
+
     A run that was interrupted goes on from its finished tiles when given again.
     """
     from orthoseg.cli.progress import progress_bar
@@ -44,6 +46,8 @@ def command(mosaic: Path, output: Path | None, preview: bool, **options: Any) ->
         click.echo("Stopped. Give the same command again to go on from here.", err=True)
         raise SystemExit(130) from None
     print_summary(result)
+    if result.summary.get("failed"):
+        raise click.ClickException("Some photos could not be read. photos.csv has the reasons.")
 
 
 def _preview(mosaic: Path, output: Path | None, options: dict[str, Any]) -> None:
@@ -54,6 +58,7 @@ def _preview(mosaic: Path, output: Path | None, options: dict[str, Any]) -> None
     seen = preview(mosaic, output, **options)
     median = f", median width {size_text(seen.median_width_m)}" if seen.median_width_m else ""
     click.echo(f"Resolution {size_text(seen.resolution_m)} ({seen.resolution_reason})")
-    click.echo(f"{seen.count:,} plants in {seen.patches} patch{'es' * (seen.patches > 1)}{median}")
-    click.echo(f"Finding all plants would take about {duration(seen.estimated_s)}")
-    click.echo(f"Look at {seen.picture}. If plants are missed, split or merged, set --plant-size.")
+    patches = f"{seen.patches} patch{'es' * (seen.patches > 1)}"
+    click.echo(f"{seen.count:,} {seen.subject} in {patches}{median}")
+    click.echo(f"Finding all {seen.subject} would take about {duration(seen.estimated_s)}")
+    click.echo(f"Look at {seen.picture}. If some are missed, split or merged, set --plant-size.")

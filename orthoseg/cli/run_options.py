@@ -13,6 +13,10 @@ _GROUPS = {
         "output", "plant_size", "plots", "harvest", "boundary",
         "model", "preview", "config", "overwrite", "help",
     ),
+    "Leaves, lesions and photos": (
+        "leaves", "leaf_model", "lesions", "pixel_size",
+        "lgci_weights", "lgci_scale", "good_leaves", "min_leaf_size",
+    ),
     "Reading the mosaic": ("resolution", "tile_size", "halo", "bands", "crs"),
     "Where it runs": ("device", "workers", "scheduler"),
 }  # fmt: skip
@@ -42,12 +46,14 @@ _MODEL_OPTIONS = (
     click.option(
         "--plant-size",
         metavar="SIZE",
-        help="A typical plant's width, such as 30cm or 4m. Sets the resolution to suit it.",
+        help="A typical plant's width, such as 30cm, 4m or 200px; with --model leaves, a leaf's. "
+        "Sets the resolution to suit it.",
     ),
     click.option(
         "--model",
         metavar="MODEL",
-        help="A bundled model, a model folder, or a module:Factory plug-in.  [default: plants]",
+        help="A bundled model (plants, leaves, greenness), a model folder, a YOLO checkpoint or a "
+        "module:Factory plug-in.  [default: plants]",
     ),
     click.option(
         "--config",
@@ -85,6 +91,28 @@ _MODEL_OPTIONS = (
     ),
 )
 _RUN_OPTIONS = (
+    click.option(
+        "--leaves",
+        is_flag=True,
+        default=None,
+        help="Also outline each plant's leaves, with their traits and LGCI.",
+    ),
+    click.option(
+        "--leaf-model", metavar="MODEL", help="The model for --leaves.  [default: leaves]"
+    ),
+    click.option(
+        "--lesions", metavar="MODEL", help="Your model of lesions, for the severity of disease."
+    ),
+    click.option(
+        "--pixel-size",
+        metavar="SIZE",
+        help="The true width of a photo's pixel, such as 0.2mm.  [default: sizes are in pixels]",
+    ),
+    click.option(
+        "--good-leaves",
+        metavar="FILE",
+        help="For photos: a leaves.csv whose column good marks the leaves of ideal colour.",
+    ),
     click.option(
         "--workers",
         type=int,

@@ -62,12 +62,24 @@ def plot_results(
     return table.where(pd.Series(imaged_m2 > 0), axis=0)
 
 
+def class_endings(classes: Sequence[str]) -> dict[str, str]:
+    """Distinct endings for the names of the first classes' columns."""
+    endings: dict[str, str] = {}
+    for number, name in enumerate(classes[:_MOST_CLASS_COLUMNS], 1):
+        ending = re.sub(r"\W+", "_", name.casefold()).strip("_")
+        if not ending or ending in (*endings.values(), "reliable", "per_m2"):
+            ending += f"_{number}"
+        endings[name] = ending
+    return endings
+
+
 def class_columns(by_class: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """The main results of each class side by side: `count_weed` and so on."""
-    columns: dict[str, pd.Series] = {}
-    for number, (name, table) in enumerate(list(by_class.items())[:_MOST_CLASS_COLUMNS], 1):
-        ending = re.sub(r"\W+", "_", name.casefold()).strip("_")
-        if not ending or f"count_{ending}" in columns or ending in ("reliable", "per_m2"):
-            ending += f"_{number}"
-        columns |= {f"{column}_{ending}": table[column] for column in _PER_CLASS if column in table}
-    return pd.DataFrame(columns)
+    return pd.DataFrame(
+        {
+            f"{column}_{ending}": by_class[name][column]
+            for name, ending in class_endings(list(by_class)).items()
+            for column in _PER_CLASS
+            if column in by_class[name]
+        }
+    )

@@ -14,7 +14,7 @@ from shapely import Geometry
 
 Floats = NDArray[np.float64]
 Curve = Literal["linear", "power"]
-Predictor = Literal["area", "length-width", "position"]
+Predictor = Literal["area", "length-width", "position", "leaf-area", "leaf-count"]
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,19 @@ class WeightModel:
 
     @property
     def size_label(self) -> str:
-        labels = {"area": "leaf area", "length-width": "length x width", "position": "outline area"}
+        labels = {
+            "area": "leaf area",
+            "length-width": "length x width",
+            "position": "outline area",
+            "leaf-area": "summed leaf area",
+            "leaf-count": "leaf count",
+        }
         return labels[self.predictor] if self.predictor else "size"
+
+    @property
+    def size_unit(self) -> str:
+        """A count of leaves takes the place of an area in `size_cm2`."""
+        return "leaves" if self.predictor == "leaf-count" else "cm²"
 
 
 @dataclass(frozen=True)
@@ -159,6 +170,52 @@ class Stand:
 
 
 @dataclass(frozen=True)
+class LgciScale:
+    """All that turns a leaf's traits into its LGCI. Values follow the order in `measure.traits`."""
+
+    unit: Literal["m", "px"]
+    weighting: Literal["published", "entropy"]
+    leaves: int
+    """How many leaves set it."""
+    good_leaves: int
+    """How many gave the ideal colours. With none, those are the published ones."""
+    weights: tuple[float, ...]
+    lowest: tuple[float, ...]
+    """With `highest`, the values of each shape trait that count as 0 and 1."""
+    highest: tuple[float, ...]
+    ideal: tuple[float, ...]
+    farthest: tuple[float, ...]
+    """The distance from each ideal colour that counts as 0."""
+
+
+@dataclass(frozen=True)
+class Leaves:
+    """The leaves that count, of a survey or of photos."""
+
+    table: DataFrame
+    """`leaf_id`, `area_m2`, `length_m`, `lgci`, and where known `photo`, `plant_id`, `x`, `y`."""
+    scale: LgciScale | None
+    """None if no leaf was large enough for a score."""
+    scale_is_saved: bool
+    ranking: DataFrame
+    """`level` (photo, plot, plant or leaf), `rank`, ids and `lgci`, best first."""
+    pixels: Callable[[Any], tuple[Any, Geometry] | None]
+    """For a row of `table`: a `traits.Read`, and the leaf's outline in its columns and rows."""
+
+
+@dataclass(frozen=True)
+class Severity:
+    """The lesions on all the leaves, plants or photos that count."""
+
+    hosts: str
+    count: int
+    """Of the hosts."""
+    by_class: DataFrame
+    """`lesion_count`, `diseased_percent` of the hosts' area, and `affected` hosts. The first row
+    is of all classes."""
+
+
+@dataclass(frozen=True)
 class Analysis:
     """Everything that a survey's report shows."""
 
@@ -170,9 +227,9 @@ class Analysis:
     """Every plant and added point: `plant_id`, `class`, `score`, `x`, `y` (its centre), `area_m2`,
     `length_m`, `width_m` (NaN for a point), `added`, `counted`, `excluded_by`, and where known
     `plot_id`, `row_id`, `dry_weight_g`, `height_m`, `slope_area_m2`."""
-    outlines: Callable[[tuple[float, float, float, float]], GeoDataFrame]
-    """The plants within some bounds, with `class` and `counted`. A million outlines do not fit in
-    memory, so `plants` has none."""
+    outlines: Callable[..., GeoDataFrame]
+    """The plants within some bounds, with `class` and `counted`; or those of a second argument,
+    `leaves` or `lesions`. A million outlines do not fit in memory, so `plants` has none."""
     footprint: Geometry
     """The surveyed ground, within the boundary if there is one."""
     count: int
@@ -200,9 +257,16 @@ class Analysis:
     """With `ground_count`, `detected` and `used`."""
     count_check: CountCheck | None = None
     dry_weight: Yield | None = None
+    leaves: Leaves | None = None
+    severity: tuple[Severity, ...] = ()
     doubts: tuple[str, ...] = ()
     """Why the count is unreliable; empty if nothing suggests so. They are among `warnings` too."""
     warnings: tuple[str, ...] = ()
+
+    @property
+    def subject(self) -> str:
+        """What is counted. Where the model outlined `leaves`, they take the place of `plants`."""
+        return str(self.settings.get("model", {}).get("subject", "plants"))
 
     @property
     def density_per_m2(self) -> float:

@@ -30,6 +30,28 @@ def size_limit(value: str | float, option: str) -> tuple[str, float]:
     return "length_m", _quantity(value, METRES, option, "8cm or 25cm2")
 
 
+def pixels(value: object, option: str) -> tuple[str, float] | None:
+    """As `size_limit`, for `30px` or `1000px2`. None for a size in any other unit."""
+    if not isinstance(value, str) or not plain(value).endswith(("px", "px2")):
+        return None
+    amount = _quantity(value, {"px": 1, "px2": 1}, option, "30px or 1000px2")
+    return "area_m2" if plain(value).endswith("2") else "length_m", amount
+
+
+def least_size(value: str | float, option: str, pixel_m: float | None) -> tuple[str, float]:
+    """As `size_limit`, in ground units or pixels. With no `pixel_m`, sizes are kept in pixels."""
+    if in_pixels := pixels(value, option):
+        column, least = in_pixels
+        # A hair less, so that rounding does not turn away a shape of exactly that many pixels.
+        return column, least * (pixel_m or 1) ** (2 if column == "area_m2" else 1) * (1 - 1e-6)
+    if pixel_m is None:
+        raise OrthosegError(
+            f"{option} is {value!r}, but the photos' scale is unknown. Give --pixel-size, or a "
+            "size in pixels, such as 30px or 1000px2."
+        )
+    return size_limit(value, option)
+
+
 def _quantity(value: str | float, units: Mapping[str, float], option: str, example: str) -> float:
     if isinstance(value, str):
         match = _QUANTITY.fullmatch(plain(value))

@@ -32,10 +32,22 @@ class Weighed:
         return self.model.fit.predict(self.size_cm2)
 
 
+def sizes(plants: pd.DataFrame, predictor: str | None) -> pd.Series:
+    """What a fit on `predictor` is applied to: cm2, or leaves. NaN for a plant with none."""
+    if predictor == "length-width":
+        return 1e4 * plants["length_m"] * plants["width_m"]
+    if predictor == "leaf-count":
+        return plants["leaf_count"].astype(float).replace(0, np.nan)
+    if predictor == "leaf-area":
+        return 1e4 * plants["leaf_area_m2"].replace(0, np.nan)
+    return 1e4 * plants["area_m2"]
+
+
 def weigh(plants: pd.DataFrame, models: Sequence[WeightModel]) -> list[Weighed]:
     """Give each model its counted plants, measured in the way that it was fitted.
 
-    A clicked point has no size, and takes the median of the outlines of its class.
+    A clicked point has no size, and takes the median of the outlines of its class. A plant in
+    which no leaves were found gets as many, for its area, as the others have.
     """
     groups = []
     for model in models:
@@ -43,8 +55,9 @@ def weigh(plants: pd.DataFrame, models: Sequence[WeightModel]) -> list[Weighed]:
         if model.plant_class is not None:
             chosen = chosen & (plants["class"] == model.plant_class).to_numpy()
         own = plants[chosen]
-        by_tape = model.predictor == "length-width"
-        size = 1e4 * (own["length_m"] * own["width_m"] if by_tape else own["area_m2"])
+        size = sizes(own, model.predictor)
+        if model.predictor in ("leaf-area", "leaf-count") and (seen := size.notna()).any():
+            size = size.fillna(own["area_m2"] * size[seen].sum() / own["area_m2"][seen].sum())
         if size.isna().any():
             size = size.fillna(size.groupby(own["class"]).transform("median"))
             size = size.fillna(pd.Series(model.size_cm2).median())
@@ -150,6 +163,13 @@ def yield_warnings(plants: pd.DataFrame, groups: Sequence[Weighed], result: Yiel
             "The fit on leaf area is applied to the outline seen from above. Leaf area measured on "
             "stripped leaves is larger than canopy area, and would make this yield too low."
         )
+    if any(model.predictor in ("leaf-area", "leaf-count") for model in result.models):
+        notes.append(
+            "The fit is applied to the leaves seen from above. If the harvest's were measured by "
+            "hand, hidden ones too, this yield is too low: give the plants' positions instead."
+        )
+        if bare := int((plants["counted"] & sizes(plants, "leaf-count").isna()).sum()):
+            notes.append(f"Plants with no leaves found, whose weight goes by their area: {bare:,}.")
     for group in groups:
         notes += _model_warnings(group)
     return notes
@@ -177,13 +197,14 @@ def _model_warnings(group: Weighed) -> list[str]:
             f"The line falls below zero for {weightless:.0%} of the plants, which get 0 g. "
             "Try --curve power."
         )
-    sizes = model.size_cm2[np.isfinite(model.size_cm2)]
-    harvested, detected = sizes.mean(), group.size_cm2.mean()
-    noise = stdtrit(len(sizes) - 1, 0.975) * sizes.std(ddof=1) / np.sqrt(len(sizes))
+    known = model.size_cm2[np.isfinite(model.size_cm2)]
+    harvested, detected = known.mean(), group.size_cm2.mean()
+    noise = stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / np.sqrt(len(known))
+    unit = model.size_unit.replace("²", "2")
     if abs(harvested - detected) > max(noise, 0.1 * detected):
         notes.append(
-            f"The plants of the {harvest} average {harvested:,.1f} cm2 and the detected ones "
-            f"{detected:,.1f} cm2. The mean-weight method needs a random harvest, so do not "
+            f"The plants of the {harvest} average {harvested:,.1f} {unit} and the detected ones "
+            f"{detected:,.1f} {unit}. The mean-weight method needs a random harvest, so do not "
             "rely on it."
         )
     return notes

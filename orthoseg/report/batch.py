@@ -29,12 +29,17 @@ _SITE_MEASURES = {
     "plants_per_ha": "Plants per hectare",
     "cover_percent": "Canopy cover (%)",
     "dry_weight_kg_per_ha": "Dry weight (kg per hectare)",
+    "lgci": "Mean LGCI",
+    "diseased_percent": "Diseased area (%)",
 }
 _PLOT_MEASURES = {
     "count": "Plants",
     "green_cover_percent": "Green cover (%)",
     "cover_percent": "Canopy cover (%)",
     "dry_weight_g": "Dry weight (g)",
+    "leaves_per_plant": "Leaves per plant",
+    "lgci": "LGCI",
+    "diseased_percent": "Diseased area (%)",
 }
 
 
@@ -48,6 +53,25 @@ class Surveyed:
     crs: Any = None
     pictures: Sequence[Pixels] = ()
     """All the plots (or the whole mosaic), then one plot close up."""
+    subject: str = "plants"
+
+
+def share_a_scale(flights: Sequence[Surveyed]) -> bool:
+    """Whether the LGCI of these flights compare."""
+    return len({flight.figures.get("lgci_scale") for flight in flights} - {None}) < 2
+
+
+def _titles(measures: Mapping[str, str], flights: Sequence[Surveyed]) -> dict[str, str]:
+    """The measures in which these flights compare, named for what was counted."""
+    return {
+        measure: title.replace("Plants", _counted(flights))
+        for measure, title in measures.items()
+        if measure != "lgci" or share_a_scale(flights)
+    }
+
+
+def _counted(flights: Sequence[Surveyed]) -> str:
+    return " or ".join(sorted({flight.subject for flight in flights}, reverse=True)).capitalize()
 
 
 @dataclass(frozen=True)
@@ -71,6 +95,7 @@ def write_batch_report(
     done = [flight for site in by_site.values() for flight in site]
     cells_each = MAX_TABLE_CELLS // max(1, len(by_site))
     latest = [site[-1].figures for site in by_site.values()]
+    titles = _titles(_SITE_MEASURES, done)
     write_page(
         "batch.html",
         path,
@@ -82,11 +107,12 @@ def write_batch_report(
         latest=latest,
         tops={
             measure: top
-            for measure in _SITE_MEASURES
+            for measure in titles
             if (top := max((row.get(measure) or 0 for row in latest), default=0))
         },
-        titles=_SITE_MEASURES,
-        site_charts=_site_charts(by_site),
+        titles=titles,
+        counted=_counted(done),
+        site_charts=_site_charts(by_site, titles),
         sites=[_site(site, its_flights, cells_each) for site, its_flights in by_site.items()],
         max_pictured=MAX_PICTURED_FLIGHTS,
     )
@@ -114,14 +140,16 @@ def _date_axis(days: Sequence[int]) -> Axis:
     return Axis(title, first - margin, last + margin, ticks)
 
 
-def _site_charts(by_site: Mapping[str, Sequence[Surveyed]]) -> list[Chart]:
+def _site_charts(
+    by_site: Mapping[str, Sequence[Surveyed]], titles: Mapping[str, str]
+) -> list[Chart]:
     """The sites over time, if any was flown more than once."""
     dated = {site: _dated(flights) for site, flights in by_site.items() if _dated(flights)}
     if not any(len(flights) > 1 for flights in dated.values()):
         return []
     x = _date_axis([day for flights in dated.values() for day in _days(flights)])
     charts = []
-    for measure, title in _SITE_MEASURES.items():
+    for measure, title in titles.items():
         values = {
             site: np.array([flight.figures.get(measure) for flight in flights], float)
             for site, flights in dated.items()
@@ -143,21 +171,22 @@ def _site_charts(by_site: Mapping[str, Sequence[Surveyed]]) -> list[Chart]:
 
 def _site(name: str, flights: Sequence[Surveyed], table_cells: int) -> _Site:
     with_plots = [flight for flight in flights if flight.plots is not None]
+    titles = _titles(_PLOT_MEASURES, flights)
     series = {
         measure: table
-        for measure in _PLOT_MEASURES
+        for measure in titles
         if with_plots and (table := _by_plot_and_flight(with_plots, measure)).notna().any(axis=None)
     }
     dated = [at for at, flight in enumerate(with_plots) if flight.figures["date"]]
     charts = [
-        _plot_chart(_PLOT_MEASURES[measure], _days(_dated(with_plots)), table[dated])
+        _plot_chart(titles[measure], _days(_dated(with_plots)), table[dated])
         for measure, table in series.items()
         if len(dated) > 1
     ]
     if "green_cover_percent" in series:
         series.pop("cover_percent", None)
     listed = [
-        (_PLOT_MEASURES[measure], _plot_table(with_plots, table, table_cells // len(series)))
+        (titles[measure], _plot_table(with_plots, table, table_cells // len(series)))
         for measure, table in series.items()
     ]
     return _Site(name, flights, _warnings(flights), charts, list(map(_maps, flights)), listed)
@@ -202,7 +231,7 @@ def _plot_table(flights: Sequence[Surveyed], values: pd.DataFrame, cells: int) -
     shown = values.iloc[:, -MAX_TABLE_DATES:]
     shown = shown.iloc[: min(tables.MAX_ROWS, cells // (shown.shape[1] + 1))]
     whole = bool((shown.fillna(0) % 1 == 0).all(axis=None))
-    places = 0 if whole or shown.max(axis=None) >= 100 else 1
+    places = 0 if whole or shown.max(axis=None) >= 100 else 1 + 2 * (shown.max(axis=None) <= 1)
     columns = [tables.text_column("Plot", shown.index.to_series())]
     for at in shown.columns:
         day = flights[at].figures["date"]

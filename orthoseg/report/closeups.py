@@ -4,6 +4,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from orthoseg import palette
 from orthoseg.ground import GroundFrame
 from orthoseg.measure.results import Analysis
 from orthoseg.mosaic.reader import Mosaic
@@ -42,8 +43,21 @@ def closeups(analysis: Analysis, ground: GroundFrame, mosaic: Mosaic | None) -> 
         backdrop: Mark | Picture = Mark("M0 0H1000V1000H0z", fill=BARE_GROUND)
         if mosaic is not None:
             backdrop = sheet.photograph(mosaic.picture(sheet.bounds, max_size_px=560))
-        maps.append(Map(sheet, title, [backdrop, *plant_outlines(analysis, sheet, 4)]))
+        outlines = [*_parts(analysis, sheet), *plant_outlines(analysis, sheet, 4)]
+        maps.append(Map(sheet, title, [backdrop, *outlines]))
     return maps
+
+
+def _parts(analysis: Analysis, sheet: Sheet) -> list[Mark | Picture]:
+    looks = {}
+    if analysis.leaves and analysis.subject == "plants":
+        looks["leaves"] = Mark("", palette.PLOT, 2.5, legend="leaf")
+    if analysis.severity:
+        looks["lesions"] = Mark("", palette.GAP, 3, legend="lesion")
+    return [
+        sheet.draw(analysis.outlines(sheet.bounds, layer).geometry, look)
+        for layer, look in looks.items()
+    ]
 
 
 def _side_m(analysis: Analysis, mosaic: Mosaic | None) -> float:
@@ -52,6 +66,8 @@ def _side_m(analysis: Analysis, mosaic: Mosaic | None) -> float:
     field_m = float(np.sqrt(analysis.surveyed_area_m2))
     pixel_m = mosaic.native_resolution_m if mosaic else field_m / 2000
     plant_m = float(lengths.quantile(0.7)) if len(lengths) else 50 * pixel_m
+    if analysis.leaves and analysis.subject == "plants":
+        plant_m /= 2.5  # Near enough to show the leaves.
     # In a small field, closer views leave room for more of them.
     side_m = min(PLANTS_ACROSS * plant_m, max(field_m / 3.5, PLANTS_ACROSS / 2 * plant_m))
     return max(side_m, 120 * pixel_m) if side_m < field_m else field_m

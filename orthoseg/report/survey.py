@@ -12,6 +12,7 @@ from orthoseg.mosaic.reader import Mosaic
 from orthoseg.report import survey_charts as charts
 from orthoseg.report import tables
 from orthoseg.report.closeups import closeups
+from orthoseg.report.foliage import leaf_section, severity_table
 from orthoseg.report.numbers import AREA, LENGTH
 from orthoseg.report.page import write_page
 from orthoseg.report.sheet import Map
@@ -28,6 +29,7 @@ def write_report(analysis: Analysis, mosaic: Mosaic | None, path: Path) -> None:
         charts.size_histogram("Length", counted["length_m"], LENGTH),
         charts.size_histogram("Area", counted["area_m2"], AREA),
     ]
+    has_lgci = plots is not None and analysis.leaves and tables.has_values(plots, "lgci")
     distribution, distribution_caption = maps.distribution()
     write_page(
         "survey.html",
@@ -35,10 +37,10 @@ def write_report(analysis: Analysis, mosaic: Mosaic | None, path: Path) -> None:
         analysis=analysis,
         today=date.today(),
         has_mosaic=mosaic is not None,
-        mosaic_name=_file_name(analysis.settings.get("mosaic", {}).get("path", "")),
-        model_name=_file_name(analysis.settings.get("model", {}).get("name", "")),
+        things=analysis.subject,
+        thing=maps.noun,
+        mosaic_name=file_name(analysis.settings.get("mosaic", {}).get("path", "")),
         added=int(counted["added"].sum()),
-        options=_options(analysis.settings),
         distribution=distribution,
         distribution_caption=distribution_caption,
         closeups=closeups(analysis, ground, mosaic),
@@ -48,20 +50,24 @@ def write_report(analysis: Analysis, mosaic: Mosaic | None, path: Path) -> None:
         hotspot_map=maps.hotspots(),
         ripley_chart=analysis.pattern and charts.ripley_chart(analysis.pattern),
         gap_map=stand and maps.gaps(stand),
-        size_charts=[chart for chart in sizes if chart],
+        size_charts=[chart for chart in sizes if chart and analysis.subject == "plants"],
         size_table=tables.size_table(counted),
         regressions=[(m, charts.regression_chart(m)) for m in (weights.models if weights else ())],
         plot_map=None if plots is None else _plot_map(plots, maps),
-        plot_table=None if plots is None else tables.plot_table(plots),
+        plot_table=None if plots is None else tables.plot_table(plots, analysis.subject),
         has_unreliable_plots=plots is not None and tables.unreliable_counts(plots).any(),
+        foliage=analysis.leaves and leaf_section(analysis.leaves),
+        lgci_map=maps.plots(plots, "lgci", "LGCI", palette.DENSITY) if has_lgci else None,
+        severity=[(each, severity_table(each)) for each in analysis.severity],
+        **method_facts(analysis.settings),
     )
 
 
 def _grids(analysis: Analysis, maps: SurveyMaps) -> dict[str, Map]:
     grids = analysis.maps
-    density, unit = grids.density_per_m2, "plants per m²"
+    density, unit = grids.density_per_m2, f"{analysis.subject} per m²"
     if analysis.density_per_m2 < 0.2:
-        density, unit = density * 1e4, "plants per ha"
+        density, unit = density * 1e4, f"{analysis.subject} per ha"
     drawn = {
         "density": maps.grid("Density", density, unit, palette.DENSITY),
         "cover": maps.grid("Canopy cover", grids.cover_percent, "%", palette.COVER),
@@ -79,7 +85,18 @@ def _plot_map(plots: Any, maps: SurveyMaps) -> Map:
         return maps.plots(plots, "green_cover_percent", "% green cover", palette.COVER)
     if tables.has_values(plots, "dry_weight_g"):
         return maps.plots(plots, "dry_weight_g", "g dry weight", palette.YIELD)
-    return maps.plots(plots, "density_per_m2", "plants per m²", palette.DENSITY)
+    return maps.plots(plots, "density_per_m2", f"{maps.analysis.subject} per m²", palette.DENSITY)
+
+
+def method_facts(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The `models` and `options` that a report was made with."""
+    titles = {"model": "Model", "leaf_model": "Leaf model", "lesion_model": "Lesion model"}
+    models = [
+        (title, file_name(model["name"]), model.get("fingerprint"))
+        for key, title in titles.items()
+        if "name" in (model := settings.get(key, {}))
+    ]
+    return {"models": models, "options": _options(settings)}
 
 
 def _options(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -89,13 +106,13 @@ def _options(settings: Mapping[str, Any]) -> list[tuple[str, str]]:
     for name, value in settings.get("analysis", {}).items():
         if value is None or value is False:
             continue
-        text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else _file_name(value)
+        text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else file_name(value)
         option = "--" + spellings.get(name, name).replace("_", "-")
         options.append((option, "" if value is True else text))
     return options
 
 
-def _file_name(value: object) -> str:
+def file_name(value: object) -> str:
     # A survey made on one system may be analysed on another, and this class reads both.
     path = PureWindowsPath(str(value))
     return path.name if path.root else str(value)

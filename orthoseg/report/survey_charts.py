@@ -13,7 +13,7 @@ _REFERENCE = Mark("", GUIDE, 1.2, dashed=True)
 MAX_NAMED_OUTLIERS = 8
 
 
-def size_histogram(title: str, sizes: Series, units: Units) -> Chart | None:
+def size_histogram(title: str, sizes: Series, units: Units, of: str = "Plants") -> Chart | None:
     """The last bar also holds the few largest plants, which would otherwise squeeze the rest."""
     values = sizes.dropna().to_numpy(float)
     if not values.size or not values.max() > 0:
@@ -26,7 +26,7 @@ def size_histogram(title: str, sizes: Series, units: Units) -> Chart | None:
     counts, _ = np.histogram(np.minimum(values, top), edges)
     note = ", with any larger in the last bar" if top < values.max() else ""
     x = Axis.covering(f"{title} ({unit}){note}", edges)
-    chart = Chart(title, x, Axis.covering("Plants", counts, whole=True))
+    chart = Chart(title, x, Axis.covering(of, counts, whole=True))
     chart.bars(edges, counts)
     return chart
 
@@ -66,7 +66,7 @@ def regression_chart(model: WeightModel) -> Chart | None:
     size, weight = model.size_cm2[measured], model.weight_g[measured]
     names = np.array(model.names, object)[measured]
     along = np.linspace(size.min(), size.max(), 60)
-    x = Axis.covering(f"{model.size_label.capitalize()} (cm²)", size)
+    x = Axis.covering(f"{model.size_label.capitalize()} ({model.size_unit})", size)
     y = Axis.covering("Dry weight (g)", weight, *(fit.predict(along) for fit in model.fits))
     chart = Chart(
         "Weight against size" + (f": {model.plant_class}" if model.plant_class else ""), x, y

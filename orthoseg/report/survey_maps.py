@@ -48,6 +48,7 @@ class SurveyMaps:
 
     def __init__(self, analysis: Analysis, ground: GroundFrame, mosaic: Mosaic | None) -> None:
         self.analysis, self.ground = analysis, ground
+        self.noun = "plant" if analysis.subject == "plants" else "leaf"
         bounds = analysis.footprint.bounds
         self.sheet = Sheet(ground, bounds, aspects=(0.9, 3.0))
         self.edge = self.sheet.outline(analysis.footprint)
@@ -61,15 +62,17 @@ class SurveyMaps:
         plant_width = plants["length_m"].median() * WIDTH / self.sheet.width_m
         if len(plants) <= MAX_OUTLINES and plant_width >= 9:
             layers = plant_outlines(self.analysis, self.sheet, 1.1)
-            caption = "Each outline is one plant."
+            caption = f"Each outline is one {self.noun}."
         else:
             layers = self._dots()
-            caption = "Each dot is one plant."
+            caption = f"Each dot is one {self.noun}."
             if len(plants) > MAX_DOTS:
-                caption = f"The dots are {MAX_DOTS:,} plants drawn at random from {len(plants):,}."
+                sample = f"{MAX_DOTS:,} {self.analysis.subject}"
+                caption = f"The dots are {sample} drawn at random from {len(plants):,}."
         layers += self._areas(self.analysis.plots, palette.PLOT, "plot")
         layers += self._areas(self.analysis.quadrats, palette.QUADRAT, "quadrat")
-        return Map(self.sheet, "Plants over the mosaic", [self.backdrop, *layers]), caption
+        title = f"{self.analysis.subject.capitalize()} over the mosaic"
+        return Map(self.sheet, title, [self.backdrop, *layers]), caption
 
     def _dots(self) -> list[Mark | Picture]:
         plants = self.analysis.plants

@@ -61,7 +61,18 @@ def number_column(title: str, values: Series, places: int | None = None) -> Colu
     return Column(title, [fixed(value, places) for value in values])
 
 
-def plot_table(plots: DataFrame) -> Table:
+def trait_title(name: str) -> str:
+    """`box_width_px` as `Box width (px)`."""
+    stem, _, unit = name.rpartition("_")
+    words = {"tertile1": "lower tertile", "tertile2": "upper tertile"}
+    if unit in ("m", "m2", "px", "px2"):
+        name = f"{stem} ({unit.replace('2', '²')})"
+    elif unit in words:
+        name = f"{stem} {words[unit]}"
+    return name.replace("_", " ").capitalize()
+
+
+def plot_table(plots: DataFrame, subject: str = "plants") -> Table:
     """The plots' names, the first of the user's own columns, and the main results."""
     shown = plots.iloc[:MAX_ROWS]
     columns = [text_column("Plot", shown["plot_id"])]
@@ -73,14 +84,19 @@ def plot_table(plots: DataFrame) -> Table:
         and any(column.cells)
     ]
     columns += own[:MAX_OWN_COLUMNS]
-    columns.append(_count_column(shown))
+    columns.append(_count_column(subject.capitalize(), shown))
     measures = {
-        "density_per_m2": ("Plants per m²", None),
+        "density_per_m2": (f"{subject.capitalize()} per m²", None),
         "emergence_percent": ("Emergence (%)", 0),
         "cover_percent": ("Canopy cover (%)", 1),
         "green_cover_percent": ("Green cover (%)", 1),
         "mean_height_m": ("Mean height (m)", 2),
+        "leaf_count": ("Leaves", 0),
+        "lgci": ("LGCI", 3),
+        "diseased_percent": ("Diseased (%)", 1),
     }
+    if subject == "leaves":
+        del measures["leaf_count"]
     if (shown["imaged_percent"] < 99.5).any():
         measures["imaged_percent"] = ("Imaged (%)", 0)
     columns += [
@@ -104,9 +120,9 @@ def unreliable_counts(plots: DataFrame) -> Series:
     return (plots["count_reliable"].astype("Float64") == 0).fillna(False) & plots["count"].notna()
 
 
-def _count_column(plots: DataFrame) -> Column:
+def _count_column(title: str, plots: DataFrame) -> Column:
     counts = zip(plots["count"], unreliable_counts(plots), strict=True)
-    return Column("Plants", [("* " if doubtful else "") + fixed(n) for n, doubtful in counts])
+    return Column(title, [("* " if doubtful else "") + fixed(n) for n, doubtful in counts])
 
 
 def _weight_columns(plots: DataFrame) -> list[Column]:
@@ -151,8 +167,10 @@ def class_table(analysis: Analysis) -> Table | None:
     shown = counts.iloc[:MAX_ROWS]
     columns = [
         text_column("Class", shown.index.to_series()),
-        number_column("Plants", shown, 0),
-        number_column("Plants per hectare", shown * 1e4 / analysis.surveyed_area_m2),
+        number_column(analysis.subject.capitalize(), shown, 0),
+        number_column(
+            f"{analysis.subject.capitalize()} per hectare", shown * 1e4 / analysis.surveyed_area_m2
+        ),
     ]
     if analysis.dry_weight:
         weights = [analysis.dry_weight.by_class_kg.get(name) for name in shown.index]

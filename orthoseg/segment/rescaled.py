@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from orthoseg.segment.protocol import Instance, Segmenter
+
+_RIM_PX = 2
 
 
 def rescale(pixels: NDArray[np.uint8], scale: float) -> NDArray[np.uint8]:
@@ -17,10 +20,14 @@ def rescale(pixels: NDArray[np.uint8], scale: float) -> NDArray[np.uint8]:
 
 
 def rescale_mask(
-    mask: NDArray[np.bool_], row: int, col: int, scale: float, height: int, width: int
+    mask: NDArray[Any], row: int, col: int, scale: float, height: int, width: int
 ) -> tuple[NDArray[np.bool_], int, int]:
-    """A cropped mask and its corner, in the rescaled image of `height` and `width`."""
-    top, left = min(int(row * scale), height - 1), min(int(col * scale), width - 1)
+    """A cropped mask and its corner, in the rescaled image of `height` and `width`.
+
+    The mask may be soft, from 0 to 1.
+    """
+    top = min(max(int(row * scale), 0), height - 1)
+    left = min(max(int(col * scale), 0), width - 1)
     bottom = min(int((row + mask.shape[0]) * scale) + 1, height)
     right = min(int((col + mask.shape[1]) * scale) + 1, width)
     shift = (np.array([col, row]) + 0.5) * scale - 0.5 - (left, top)
@@ -32,6 +39,18 @@ def rescale_mask(
     )
 
 
+def restored(found: Instance, scale: float, height: int, width: int) -> Instance | None:
+    """An instance in the image that is `scale` times as large, unless nothing is left of it."""
+    mask: NDArray[Any] = found.mask
+    rim = _RIM_PX if scale >= 2 else 0
+    if rim:  # Otherwise the coarse pixels' steps would show, and lengthen the perimeter.
+        mask = cv2.GaussianBlur(np.pad(mask.astype(np.float32), rim), (0, 0), 0.6)
+    mask, row, col = rescale_mask(mask, found.row - rim, found.col - rim, scale, height, width)
+    x, y, across, down = cv2.boundingRect(mask.view(np.uint8))
+    cropped = mask[y : y + down, x : x + across].copy()
+    return replace(found, mask=cropped, row=row + y, col=col + x) if across else None
+
+
 class Rescaled:
     def __init__(self, segmenter: Segmenter, scale: float) -> None:
         self.classes: Sequence[str] = segmenter.classes
@@ -40,13 +59,5 @@ class Rescaled:
     def segment(self, images: NDArray[np.uint8]) -> list[list[Instance]]:
         found = self.inner.segment(np.stack([rescale(image, self._scale) for image in images]))
         _, height, width, _ = images.shape
-        restored = ((self._back(each, height, width) for each in own) for own in found)
-        return [[instance for instance in own if instance] for own in restored]
-
-    def _back(self, found: Instance, height: int, width: int) -> Instance | None:
-        mask, row, col = rescale_mask(
-            found.mask, found.row, found.col, 1 / self._scale, height, width
-        )
-        x, y, across, down = cv2.boundingRect(mask.view(np.uint8))
-        cropped = mask[y : y + down, x : x + across]
-        return replace(found, mask=cropped, row=row + y, col=col + x) if across else None
+        back = ((restored(each, 1 / self._scale, height, width) for each in own) for own in found)
+        return [[instance for instance in own if instance] for own in back]

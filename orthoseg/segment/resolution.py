@@ -18,6 +18,8 @@ _TOO_LARGE = 3.5
 # Large plants must be this much more evident than small ones, which coarse pixels would lose.
 _CLEAR_LEAD = 1.5
 _FEWEST_PLANTS = 3
+# The leaves that hold half of the foliage are this much longer than a typical one is wide.
+_LONG_LEAF = 1.4
 
 
 @dataclass(frozen=True)
@@ -46,18 +48,24 @@ class _Finding:
     """What most patches reach: a few trees beside a field do not."""
 
 
-def choose_scale(probes: Mapping[float, Sequence[Probe]], model: Model) -> Choice:
+def choose_scale(
+    probes: Mapping[float, Sequence[Probe]], model: Model, fewest: int = _FEWEST_PLANTS
+) -> Choice:
     """Native, unless the plants are clearly too large or too small for the model.
 
     At too fine a scale a model outlines leaves, and at too coarse a one whole beds, but in both
     cases with less confidence than the true plants. Scales are powers of two, so that the same
     field in another file, or other patches of it, lead to the same choice.
+
+    A scale at which under `fewest` instances were found has no say.
     """
     findings = [
         finding
         for scale, patches in probes.items()
-        if (finding := _weigh(scale, patches, model.score_threshold or 0.0))
+        if (finding := _weigh(scale, patches, model.score_threshold or 0.0, fewest))
     ]
+    if model.subject == "leaves":
+        return _for_leaves(findings, model)
     large = [f for f in findings if f.width_px > _TOO_LARGE * model.plant_size_px]
     small = [f for f in findings if f not in large]
     rival = max((f.evidence for f in small), default=0.0)
@@ -72,12 +80,23 @@ def choose_scale(probes: Mapping[float, Sequence[Probe]], model: Model) -> Choic
     return Choice(1.0, best.width_px if best else None)
 
 
-def _weigh(scale: float, patches: Sequence[Probe], threshold: float) -> _Finding | None:
+def _for_leaves(findings: Sequence[_Finding], model: Model) -> Choice:
+    """Leaves of many sizes share a view, so the model's range is centred on them more exactly."""
+    best = max(findings, key=lambda f: f.evidence, default=None)
+    if best is None:
+        return Choice(1.0, None)
+    half_octaves = round(2 * math.log2(best.width_px / (_LONG_LEAF * model.plant_size_px)))
+    return Choice(max(2 ** (half_octaves / 2), PROBE_SCALES[0]), best.width_px)
+
+
+def _weigh(
+    scale: float, patches: Sequence[Probe], threshold: float, fewest: int
+) -> _Finding | None:
     def weight(instance: Instance) -> float:
         return float(np.count_nonzero(instance.mask) * max(instance.score - threshold, 1e-3) ** 2)
 
     found = sorted((max(i.mask.shape), weight(i)) for patch in patches for i in patch.instances)
-    if len(found) < _FEWEST_PLANTS:
+    if len(found) < fewest:
         return None
     widths, weights = np.array(found).T
     width_px = widths[np.searchsorted(np.cumsum(weights), weights.sum() / 2)] * scale

@@ -15,10 +15,13 @@ from orthoseg.errors import OrthosegError
 from orthoseg.store.tables import cell_text
 
 _SHORT_NAMES = {
+    "box_height_m": "box_h_m",
+    "box_width_m": "box_w_m",
     "canopy_area_m2": "canopy_m2",
     "count_reliable": "reliable",
     "cover_percent": "cover_pct",
     "density_per_m2": "dens_m2",
+    "diseased_percent": "dis_pct",
     "dry_weight_g": "dry_wt_g",
     "dry_weight_g_per_m2": "dry_g_m2",
     "dry_weight_high_g": "dry_high_g",
@@ -27,15 +30,25 @@ _SHORT_NAMES = {
     "excluded_by": "excluded",
     "green_cover_percent": "green_pct",
     "imaged_percent": "imaged_pct",
+    "leaf_area_m2": "leaf_m2",
+    "leaves_per_plant": "leaves_pp",
+    "lesion_count": "lesions",
     "mean_area_m2": "mean_m2",
     "mean_height_m": "height_m",
     "mean_length_m": "length_m",
     "mean_width_m": "width_m",
     "median_area_m2": "median_m2",
     "missing_plants": "missing",
+    "perimeter_m": "perim_m",
     "plot_area_m2": "plot_m2",
+    "rectangularity": "rectangul",
     "sd_area_m2": "sd_m2",
     "slope_area_m2": "slope_m2",
+    **{
+        f"{band}_{statistic}": f"{band}_{brief}"
+        for band in ("red", "green", "blue")
+        for statistic, brief in (("median", "med"), ("tertile1", "t1"), ("tertile2", "t2"))
+    },
 }
 _SHORT_PREFIXES = {
     "count_": "n_",
@@ -43,6 +56,8 @@ _SHORT_PREFIXES = {
     "cover_percent_": "cov_",
     "mean_area_m2_": "m2_",
     "dry_weight_g_": "g_",
+    "diseased_percent_": "dis_",
+    "lesion_count_": "les_",
 }
 _SHAPES = {0: "Point", 1: "LineString", 2: "MultiPolygon"}
 _FORMULA = re.compile(r"[=+\-@\t\r](?!\d*\.?\d*$)")

@@ -10,9 +10,11 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyogrio
 from geopandas import GeoDataFrame
+from numpy.typing import NDArray
 
 from orthoseg.errors import OrthosegError
 
@@ -64,6 +66,15 @@ def sql_type(column: pd.Series) -> str:
 
 def id_column(database: sqlite3.Connection, layer: str) -> str:
     return next(row[1] for row in database.execute(f"PRAGMA table_info({quoted(layer)})") if row[5])
+
+
+def shape_bytes(database: sqlite3.Connection, layer: str) -> NDArray[np.int64]:
+    """(2, N): the ids of a layer's features in order, and how large their shapes are."""
+    named = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE"
+    (column,) = database.execute(named, [layer]).fetchone()
+    size = f"coalesce(length({quoted(column)}), 0)"
+    rows = database.execute(f"SELECT rowid, {size} FROM {quoted(layer)} ORDER BY rowid")
+    return np.fromiter(rows, np.dtype((np.int64, 2))).reshape(-1, 2).T
 
 
 def free_name(name: str, taken: Iterable[str], suffix: str) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 import shapely
@@ -93,7 +93,7 @@ def interpret(
     if not weighed.all():
         notes.append(f"{table.name}: no weight, left out: {some(names[~weighed])}.")
     unsized = weighed & np.isnan(size_cm2)
-    if kind in ("area", "length-width") and unsized.any():
+    if kind and xy is None and unsized.any():
         notes.append(f"{table.name}: no size, used for the mean only: {some(names[unsized])}.")
     class_column = table.find("class", "species")
     return Harvest(
@@ -111,6 +111,17 @@ def _sizes(
     table: Table, crs: Any, named: Mapping[str, str | None], wanted: str | None
 ) -> tuple[Predictor | None, Floats, Floats | None]:
     unknown = np.full(len(table.cells), np.nan)
+    if wanted == "leaf-area" or wanted == "leaf-count":
+        # By position, the fit is on the very leaves to which it is applied: those seen from above.
+        if (xy := _positions(table, crs)) is not None:
+            return cast(Predictor, wanted), unknown, xy
+        if wanted == "leaf-area":
+            sizes = _quantity(table, "area", named.get("area"), first="leaf_area")
+        else:
+            column = table.find("leaf_count", "leaves", "leaf_number", "number_of_leaves")
+            sizes = _positive(table, column) if column else None
+        if sizes is not None:
+            return cast(Predictor, wanted), sizes, None
     if wanted in (None, "area"):
         area = _quantity(table, "area", named.get("area"))
         if area is not None and np.isfinite(area).any():
@@ -122,7 +133,12 @@ def _sizes(
     if wanted in (None, "position") and (xy := _positions(table, crs)) is not None:
         return "position", unknown, xy
     if wanted:
-        needs = {"area": "area_cm2", "length-width": "length_cm and width_cm"}
+        needs = {
+            "area": "area_cm2",
+            "length-width": "length_cm and width_cm",
+            "leaf-area": "leaf_area_cm2 or positions",
+            "leaf-count": "leaf_count or positions",
+        }
         raise OrthosegError(
             f"{table.name} lacks {needs.get(wanted, 'x and y, or longitude and latitude')}, which "
             f"a fit on {wanted} needs. Add or name the columns, or choose another --predictor."
@@ -144,15 +160,15 @@ def _split_option(named: str | None, units: Mapping[str, float]) -> tuple[str | 
     return (column, header_key(unit)) if column and header_key(unit) in units else (named, None)
 
 
-def _quantity(table: Table, quantity: str, named: str | None) -> Floats | None:
-    """A column in g, cm2 or cm."""
+def _quantity(table: Table, quantity: str, named: str | None, first: str = "") -> Floats | None:
+    """A column in g, cm2 or cm. Of several that would do, one named `first` is taken."""
     stems, units, factor = _QUANTITIES[quantity]
     parsed = {column: _split_unit(header_key(column), units) for column in table.cells}
     named, unit = _split_option(named, units)
     if named:
         column = table.require(named, remedy=f"Check --{quantity}-column.")
     else:
-        wanted = [stem.replace("_", "") for stem in stems]
+        wanted = [stem.replace("_", "") for stem in (first, *stems) if stem]
         found = [[name for name in parsed if parsed[name][0].replace("_", "") == w] for w in wanted]
         if not (columns := next(filter(None, found), None)):
             return None
@@ -167,12 +183,16 @@ def _quantity(table: Table, quantity: str, named: str | None) -> Floats | None:
             f"{table.name}: column {column} names no unit. Rename it {column}_{example}, or give "
             f'--{quantity}-column "{column}:{example}" (or {", ".join(units)}).'
         )
+    return _positive(table, column, unit) * (units[unit] * factor)
+
+
+def _positive(table: Table, column: str, unit: str = "") -> Floats:
     values = table.numbers(column, unit)
     if (values <= 0).any():
         raise table.fault(
             column, int(np.argmax(values <= 0)), "is not above zero. Correct it or empty the cell."
         )
-    return values * (units[unit] * factor)
+    return values
 
 
 def _positions(table: Table, crs: Any) -> Floats | None:
@@ -218,7 +238,7 @@ def read_fit(path: str | Path) -> dict[str, Any]:
                 (values <= 0).any()
                 or not np.isfinite(values[0]).all()
                 or len(model["names"]) != values.shape[1]
-                or model["predictor"] not in ("area", "length-width", "position", None)
+                or model["predictor"] not in (*get_args(Predictor), None)
                 or not isinstance(model["class"] or model["curve"], str)
             ):
                 raise ValueError("its samples are damaged")

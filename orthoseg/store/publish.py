@@ -1,6 +1,7 @@
 """Put finished results in their folder: whole, and at the cost of nothing that a person made."""
 
 import json
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,6 +14,9 @@ from orthoseg.store.geopackage import free_name
 from orthoseg.store.survey import SURVEY_FILE
 
 SUMMARY_FILE = "summary.json"
+PHOTOS_FILE = "photos.csv"
+OVERLAYS = "overlays"
+"""The one folder among the results."""
 
 
 @contextmanager
@@ -61,11 +65,17 @@ def _in_use(path: Path) -> OrthosegError:
     )
 
 
+def result_files(folder: Path) -> list[str]:
+    """The files that lie where results go, as paths from `folder`."""
+    paths = [*folder.iterdir(), *(folder / OVERLAYS).rglob("*")]
+    return [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+
+
 def _earlier_files(home: Path) -> list[str]:
     """The files that the last analysis wrote here."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        listed = json.loads((home / SUMMARY_FILE).read_text(encoding="utf-8"))["files"]
-        return [path.name for path in home.iterdir() if path.name in listed and path.is_file()]
+        listed = set(json.loads((home / SUMMARY_FILE).read_text(encoding="utf-8"))["files"])
+        return [name for name in result_files(home) if name in listed]
     return []
 
 
@@ -77,18 +87,33 @@ def publish(staging: Path, home: Path) -> None:
     """
     home.mkdir(parents=True, exist_ok=True)
     check_unlocked(home)
-    earlier = _earlier_files(home)
-    staged = sorted(staging.iterdir(), key=lambda path: (path.name == SURVEY_FILE, path.name))
-    theirs = [path for path in home.iterdir() if path.name not in earlier]
-    stems = [path.stem for path in home.iterdir()]
-    for path in theirs:
-        always_ours = path.name in (SURVEY_FILE, SUMMARY_FILE) or path.suffix == ".qgs"
-        if (staging / path.name).exists() and not always_ours:
+    earlier = set(_earlier_files(home))
+    staged = sorted(result_files(staging), key=lambda name: (name == SURVEY_FILE, name))
+    stems = [Path(name).stem for name in result_files(home)]
+    for name in staged:
+        path = home / name
+        is_ours = name in earlier or name in (SURVEY_FILE, SUMMARY_FILE) or path.suffix == ".qgs"
+        if path.exists() and not is_ours:
             path.rename(path.with_stem(free_name(path.stem, stems, "input")))
     for name in earlier:
         if not (staging / name).exists() and name != SURVEY_FILE:
             (home / name).unlink()
         # QGIS caches a raster's range beside it, and would colour the new one by the old.
         (home / f"{name}.aux.xml").unlink(missing_ok=True)
-    for path in staged:
-        path.replace(home / path.name)
+    for name in staged:
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (staging / name).replace(home / name)
+
+
+@contextmanager
+def staging_folder(work: Path) -> Iterator[Path]:
+    """An empty folder in `work`. Both go afterwards, unless `work` holds more, to go on from."""
+    staging = work / "results"
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        with suppress(OSError):
+            work.rmdir()

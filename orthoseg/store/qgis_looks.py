@@ -55,6 +55,8 @@ LAYERS = {
     "quadrats": ("Quadrats", False, Look(palette.QUADRAT, 0.45)),
     "plots": ("Plots", True, Look(palette.PLOT, 0.4, cased=True)),
     "gaps": ("Gaps in rows", True, Look(palette.GAP, 0.9)),
+    "lesions": ("Lesions", True, Look(palette.GAP, 0.2, fill=0.3)),
+    "leaves": ("Leaves by LGCI", True, Look(palette.PLOT, 0.15)),
     "plants": ("Plants", True, Look(palette.CLASSES[0], 0.26)),
     "rows": ("Rows", False, Look(palette.ROW, 0.3)),
     "hotspots": ("Hotspots", False, Look(palette.HOT, 0.0, fill=0.55)),
@@ -75,6 +77,10 @@ def style_for(
         return Style(shape, _plant_rules(columns, offered), "", offered, without_form)
     if layer == "added_points":
         return Style(shape, _point_rules(plain.look, offered), "", offered, without_form)
+    if layer == "lesions":
+        return Style(shape, [plain], "", offered, without_form)
+    if layer == "leaves" and "lgci" in columns:
+        return Style(shape, _leaf_rules(plain.look), without_form=True)
     if layer == "checked_areas":
         return Style(shape, [plain], without_form=True)
     if layer == "hotspots":
@@ -94,6 +100,16 @@ def _plant_rules(columns: Collection[str], classes: Sequence[str]) -> list[Rule]
         look = Look(palette.NOT_COUNTED, 0.2, dashed=True)
         rules.append(Rule(look, "not counted", f"NOT {counted}"))
     return [*rules, Rule(Look(palette.PLOT, 0.26), "other")]
+
+
+def _leaf_rules(plain: Look) -> list[Rule]:
+    """In fixed steps, so that a colour means the same score in every survey."""
+    rules = []
+    for step, colour in reversed(list(enumerate(palette.DENSITY))):
+        low, high = step / len(palette.DENSITY), (step + 1) / len(palette.DENSITY)
+        chosen = f'"lgci" >= {low:g}' + f' AND "lgci" < {high:g}' * (high < 1)
+        rules.append(Rule(Look(colour, 0.2, fill=0.6), f"{low:.1f} to {high:.1f}", chosen))
+    return [*rules, Rule(plain, "no score")]
 
 
 def _point_rules(plain: Look, classes: Sequence[str]) -> list[Rule]:

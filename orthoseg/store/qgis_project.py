@@ -19,7 +19,7 @@ from orthoseg.store.qgis_styles import default_styles, signature
 _MAPS = {
     "yield.tif": ("Dry weight (g per m²)", palette.YIELD),
     "cover.tif": ("Canopy cover (%)", palette.COVER),
-    "density.tif": ("Plants per m²", palette.DENSITY),
+    "density.tif": ("{} per m²", palette.DENSITY),
 }
 
 
@@ -41,7 +41,9 @@ class _Layer:
     ramp: Sequence[tuple[float, str]] = ()
 
 
-def write_project(folder: Path, *, mosaic: Path | None, home: Path | None = None) -> Path:
+def write_project(
+    folder: Path, *, mosaic: Path | None, home: Path | None = None, subject: str = "plants"
+) -> Path:
     """Write `survey.qgs` for the styled `survey.gpkg` and the maps in `folder`, and name it.
 
     `home` is where the files will lie, if `folder` only stages them. A project there that a person
@@ -55,7 +57,9 @@ def write_project(folder: Path, *, mosaic: Path | None, home: Path | None = None
             "WHERE table_name IN ('footprint', 'plants')"
         ).fetchone()
     crs = next(layer.crs for layer in layers if layer.id == _id("plants"))
-    layers += [_map_layer(folder / name, crs) for name in _MAPS if (folder / name).is_file()]
+    if subject != "plants":
+        layers = [layer for layer in layers if layer.id != _id("plants")]
+    layers += [_map_layer(folder / n, crs, subject) for n in _MAPS if (folder / n).is_file()]
     if mosaic is not None and mosaic.is_file():
         layers.append(_Layer(_id("mosaic"), mosaic.stem, _relative(mosaic, home), crs, shown=True))
 
@@ -90,8 +94,9 @@ def _vector_layers(database: sqlite3.Connection) -> Iterator[_Layer]:
             yield _Layer(_id(name), title, source, systems[name], shown, qml=styles[name])
 
 
-def _map_layer(path: Path, crs: _Crs) -> _Layer:
+def _map_layer(path: Path, crs: _Crs, subject: str) -> _Layer:
     title, colours = _MAPS[path.name]
+    title = title.format(subject.capitalize())
     with rasterio.open(path) as raster:
         shape = (min(raster.height, 1024), min(raster.width, 1024))
         values = raster.read(1, out_shape=shape, masked=True).compressed()

@@ -52,7 +52,8 @@ def add_styles(gpkg: Path) -> None:
                 continue
             fields = columns(database, layer)
             label = _label_column(layer, fields)
-            style = style_for(layer, _shape(layer, geometry_type), fields, classes, label)
+            offered = _classes(database, layer) if layer == "lesions" else classes
+            style = style_for(layer, _shape(layer, geometry_type), fields, offered, label)
             qml = render("style.qml", style=style)
             database.execute(
                 "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, "
@@ -81,14 +82,14 @@ def _remove_our_styles(database: sqlite3.Connection) -> None:
     database.executemany("DELETE FROM layer_styles WHERE rowid = ?", ours)
 
 
-def _classes(database: sqlite3.Connection) -> list[str]:
-    """The plants' classes: the most often counted first, as in the report."""
-    fields = columns(database, "plants")
+def _classes(database: sqlite3.Connection, layer: str = "plants") -> list[str]:
+    """The classes of the plants or lesions: the most often counted first, as in the report."""
+    fields = columns(database, layer)
     if "class" not in fields:
         return []
     weight = "counted" if "counted" in fields else "1"
     rows = database.execute(
-        f"SELECT class FROM plants WHERE class NOT NULL GROUP BY class "
+        f"SELECT class FROM {layer} WHERE class NOT NULL GROUP BY class "
         f"ORDER BY total({weight}) DESC, class LIMIT {MAX_CLASSES}"
     )
     return [str(name) for (name,) in rows]

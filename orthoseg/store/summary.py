@@ -1,10 +1,13 @@
 """The content of `summary.json`."""
 
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from orthoseg import __version__
-from orthoseg.measure.results import Analysis, Fit, Interval, WeightModel, Yield
+from orthoseg.measure.results import Analysis, Fit, Interval, Leaves, Severity, WeightModel, Yield
 
 FORMAT_VERSION = 1
 
@@ -55,9 +58,39 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         summary |= _yield(analysis.dry_weight)
     return (
         summary
+        | summarise_foliage(analysis.leaves, analysis.severity)
         | {"warnings": list(analysis.warnings), "crs": analysis.crs.to_string()}
         | dict(analysis.settings)
     )
+
+
+def write_json(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """Returns what a reader of the file would get."""
+    text = json.dumps(content, indent=2, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8")
+    return dict(json.loads(text))
+
+
+def summarise_foliage(leaves: Leaves | None, severity: Sequence[Severity]) -> dict[str, Any]:
+    """`leaves` and `severity`, each where it was looked for."""
+    summary: dict[str, Any] = {}
+    if leaves:
+        table = leaves.table
+        lengths, scored = table["length_m"].dropna(), table["lgci"].dropna()
+        summary["leaves"] = {
+            "count": len(table),
+            "leaf_area_m2": float(table["area_m2"].sum()),
+            "median_length_m": float(lengths.median()) if len(lengths) else None,
+            "scored": len(scored),
+            "mean_lgci": float(scored.mean()) if len(scored) else None,
+            "lgci_weights": leaves.scale and leaves.scale.weighting,
+        }
+    for each in severity:
+        whole, *classes = each.by_class.to_dict("records")
+        by_class = dict(zip(each.by_class.index[1:], classes, strict=True))
+        figures = {"count": each.count, **whole, "by_class": by_class}
+        summary.setdefault("severity", {})[each.hosts] = figures
+    return summary
 
 
 def _yield(result: Yield) -> dict[str, Any]:

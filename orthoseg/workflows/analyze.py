@@ -9,7 +9,7 @@ from typing import Any
 
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
-from orthoseg.store.publish import check_unlocked, folder_lock, publish
+from orthoseg.store.publish import PHOTOS_FILE, check_unlocked, folder_lock, publish
 from orthoseg.store.survey import SURVEY_FILE, Survey
 from orthoseg.workflows.deriving.analysis_options import AnalysisOptions, option_name
 from orthoseg.workflows.deriving.derive import SurveyResult, derive
@@ -37,6 +37,11 @@ def analyze(
     """
     home = Path(folder).parent if Path(folder).name == SURVEY_FILE else Path(folder)
     path, staging = home / SURVEY_FILE, home / ".analyzing"
+    if not path.is_file() and (home / PHOTOS_FILE).is_file():
+        raise OrthosegError(
+            f"{home} holds the results of photos, which have no survey to analyse. Give orthoseg "
+            "run or batch the new options."
+        )
     if not path.is_file():
         raise OrthosegError(
             f"{home} holds no {SURVEY_FILE}. Name a folder that orthoseg run wrote."
@@ -83,8 +88,9 @@ def _merge(earlier: dict[str, Any], new: AnalysisOptions, forget: Sequence[str])
         dropped |= {"field_book", "plot_key"}
     if "dsm" in dropped:
         dropped.add("dtm")
-    if "harvest" in given or "fit" in given:
-        dropped |= {"harvest", "fit"} - given.keys()
+    for pair in ({"harvest", "fit"}, {"lgci_weights", "lgci_scale"}):
+        if pair & given.keys():
+            dropped |= pair - given.keys()
     for name, belonging in _BELONGS_TO.items():
         if name in dropped or given.get(name, earlier.get(name)) != earlier.get(name):
             dropped.update(belonging)

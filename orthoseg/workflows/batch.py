@@ -1,5 +1,6 @@
 """`orthoseg batch`: many flights, one table and one report."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,15 @@ from typing import Any
 from orthoseg.errors import OrthosegError
 from orthoseg.report.batch import MAX_PICTURED_FLIGHTS, Surveyed, write_batch_report
 from orthoseg.store.exports import write_csv
-from orthoseg.store.publish import folder_lock
-from orthoseg.workflows.finding.run_options import gather_options
+from orthoseg.store.publish import PHOTOS_FILE, folder_lock
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
+from orthoseg.workflows.finding.run_options import RunOptions, gather_options
 from orthoseg.workflows.flights import batch_results
-from orthoseg.workflows.flights.batch_flights import Flight, find_flights
+from orthoseg.workflows.flights.batch_flights import Flight, find_flights, mosaics_in
 from orthoseg.workflows.flights.batch_ledger import LEDGER_FILE, Ledger
 from orthoseg.workflows.flights.batch_survey import Surveyor
+from orthoseg.workflows.photos.album import Album, find_album
+from orthoseg.workflows.photos.survey import KEPT_FOLDER, survey_photos
 from orthoseg.workflows.run import Progress
 
 _REPORT, _SURVEYS, _PLOTS = "report.html", "surveys.csv", "plots.csv"
@@ -21,13 +25,15 @@ _REPORT, _SURVEYS, _PLOTS = "report.html", "surveys.csv", "plots.csv"
 
 @dataclass(frozen=True)
 class BatchResult:
-    """What became of each flight, by its title: `site, date`."""
+    """What became of each flight, by its title (`site, date`), or of each photo, by its name."""
 
     folder: Path
     done: Mapping[str, str]
     """`surveyed`, `analysed` (again, without the network) or `unchanged`."""
     failed: Mapping[str, str]
     """The reason, in one line."""
+    summary: Mapping[str, Any] | None = None
+    """Of photos only, as in their `summary.json`."""
 
 
 def batch(
@@ -42,10 +48,14 @@ def batch(
 
     `options` are those of `orthoseg.run`, for every flight whose row does not set them. A flight
     that fails does not stop the rest, and raises nothing: look at the result's `failed`.
+
+    A folder of photos gives what `run` gives, and a rerun searches only those that are new.
     """
     say = progress or (lambda stage, done, total: None)
     home = Path(output)
-    gather_options(options, config)  # A mistake that concerns every flight is reported once.
+    shared = gather_options(options, config)  # A mistake that concerns all is reported once.
+    if not mosaics_in(Path(source)) and (album := find_album(Path(source))):
+        return _photos(album, home, *shared, say)
     flights, notes = find_flights(Path(source))
     _check_home(home)
     for note in notes:
@@ -67,22 +77,37 @@ def batch(
                 is_pictured = number < MAX_PICTURED_FLIGHTS
                 result = batch_results.gather(flight, folder, pictures if is_pictured else None)
                 done[flight.title] = work
-                say(f"{result.figures['count']:,} plants ({work})", 0, 0)
+                say(f"{result.figures['count']:,} {result.subject} ({work})", 0, 0)
             except Exception as error:  # Whatever one flight does, the others must go on.
                 known = isinstance(error, OrthosegError | OSError)
                 failed[flight.title] = " ".join((str(error) if known else repr(error)).split())
                 result = batch_results.failed(flight, failed[flight.title])
                 say(f"Failed: {failed[flight.title]}", 0, 0)
             results.append(result)
+        for note in batch_results.lgci_notes(results):
+            notes.append(note)
+            say(note, 0, 0)
         _write_results(home, flights, results, notes)
     return BatchResult(home, done, failed)
 
 
-def _check_home(home: Path) -> None:
+def _photos(
+    album: Album, home: Path, options: RunOptions, analysis: AnalysisOptions, say: Progress
+) -> BatchResult:
+    _check_home(home, PHOTOS_FILE)
+    if options.overwrite:
+        shutil.rmtree(home / KEPT_FOLDER, ignore_errors=True)
+    summary = survey_photos(album, home, options, analysis, say, keep=True).summary
+    done = dict.fromkeys((n for n in album.photos if n not in summary["failed"]), "analysed")
+    done |= dict.fromkeys(summary["searched"], "surveyed")
+    return BatchResult(home, done, summary["failed"], summary)
+
+
+def _check_home(home: Path, own_mark: str = LEDGER_FILE) -> None:
     if home.exists() and not home.is_dir():
         raise OrthosegError(f"{home} is a file. Give a folder with -o.")
     for name in (_REPORT, _SURVEYS, _PLOTS):
-        if (home / name).exists() and not (home / LEDGER_FILE).exists():
+        if (home / name).exists() and not (home / own_mark).exists():
             raise OrthosegError(
                 f"{home} holds a {name} that the batch would replace. Give another folder with -o."
             )

@@ -11,12 +11,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.scatter import scatter
 from orthoseg.mosaic.tiles import Tile
 from orthoseg.segment.protocol import Instance
 from orthoseg.workflows.finding.run_options import gather_options
 from orthoseg.workflows.finding.run_plan import Plan, open_plan
 from orthoseg.workflows.finding.tile_work import TileResult, TileWorker
+from orthoseg.workflows.photos.album import find_album
 from orthoseg.workflows.run import survey_folder
 
 _PATCHES = 12
@@ -36,6 +38,7 @@ class Preview:
     resolution_reason: str
     estimated_s: float
     """For finding the plants in the whole mosaic."""
+    subject: str
 
 
 def preview(
@@ -46,6 +49,8 @@ def preview(
     **options: Any,
 ) -> Preview:
     """Write `preview.png` to the survey's folder, and nothing else. The options are `run`'s."""
+    if find_album(Path(mosaic)):
+        raise OrthosegError("--preview is for mosaics. Run one photo, and look at its overlay.")
     with open_plan(mosaic, *gather_options(options, config)) as plan:
         results, estimated_s = try_patches(plan, _PATCHES)
         patches = [
@@ -65,6 +70,7 @@ def preview(
         resolution_m=resolution_m,
         resolution_reason=plan.resolution_reason,
         estimated_s=estimated_s,
+        subject=plan.model.subject,
     )
 
 

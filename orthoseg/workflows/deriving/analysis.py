@@ -12,6 +12,7 @@ from geopandas import GeoDataFrame
 from orthoseg.errors import OrthosegError
 from orthoseg.ground import GroundFrame
 from orthoseg.measure import doubts, weight_totals
+from orthoseg.measure.foliage import LEAF_TOTALS, severity_columns
 from orthoseg.measure.gaps import describe_stand
 from orthoseg.measure.hotspots import find_hotspots
 from orthoseg.measure.maps import default_cell_size_m, make_maps
@@ -25,8 +26,9 @@ from orthoseg.mosaic.reader import Mosaic
 from orthoseg.store.rasters import open_elevation
 from orthoseg.store.survey import Survey
 from orthoseg.workflows.deriving import canopy, weighing
-from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
+from orthoseg.workflows.deriving.analysis_options import PLANT_OPTIONS, AnalysisOptions
 from orthoseg.workflows.deriving.field_checks import PlotEvidence, analyze_plots, analyze_quadrats
+from orthoseg.workflows.deriving.foliage import measure_foliage
 from orthoseg.workflows.deriving.inputs import chosen_classes, stored_table
 from orthoseg.workflows.deriving.plant_table import (
     TERRAIN_COLUMNS,
@@ -34,10 +36,11 @@ from orthoseg.workflows.deriving.plant_table import (
     fill_classes,
     read_plants,
 )
+from orthoseg.workflows.deriving.trait_columns import TRAIT_COLUMNS
 
 _PLANT_COLUMNS = (
     *("plant_id", "area_m2", "length_m", "width_m", "counted", "excluded_by"),
-    *("plot_id", "row_id", "dry_weight_g", *TERRAIN_COLUMNS),
+    *("plot_id", "row_id", "dry_weight_g", *TERRAIN_COLUMNS, *LEAF_TOTALS),
 )
 
 
@@ -45,6 +48,8 @@ def measure_survey(
     survey: Survey, options: AnalysisOptions, mosaic: Mosaic | None, name: str
 ) -> Analysis:
     """Work everything out, and update the derived columns of plants, plots and quadrats."""
+    if survey.subject != "plants":
+        options.refuse(PLANT_OPTIONS, "plants, and this survey has only leaves. Drop it")
     imaged = survey.features("footprint", "polygons").union_all()
     boundary = survey.features("boundary", "polygons").union_all() if options.boundary else None
     footprint = _within(imaged, boundary)
@@ -52,24 +57,25 @@ def measure_survey(
     plots = survey.features("plots", "polygons") if options.plots else None
     plot_shapes = np.empty(0, object) if plots is None else plots.geometry.to_numpy()
 
-    table = read_plants(survey, ground, plot_shapes)
-    plants = table.plants
+    table = read_plants(survey, ground, plot_shapes, mosaic)
+    plants, has_plants = table.plants, survey.subject == "plants"
     _flag(survey, table, options, imaged, boundary, ground)
     sown_ground = _within(footprint, shapely.union_all(plot_shapes) if len(plot_shapes) else None)
     stand, missing_xy = _rows(survey, plants, options, ground, sown_ground)
     counted = plants["counted"] = plants["excluded_by"].isna()
     xy, count = plants.loc[counted, ["x", "y"]].to_numpy(), int(counted.sum())
     _terrain(survey, plants, options, ground)
+    foliage = measure_foliage(survey, plants, options, ground, mosaic)
 
     quadrats = check = None
     if options.quadrats:
         quadrats, check = analyze_quadrats(survey, xy, footprint, options.count_column)
     weighed, dry_weight = _weights(survey, table, options, ground, check)
 
-    doubtful = doubts.is_doubtful(plants, _threshold(survey, options))
+    doubtful = doubts.is_doubtful(plants, _threshold(survey, options)) & has_plants
     checked = survey.features("checked_areas", "polygons").union_all()
     doubtful[doubtful] = ~shapely.intersects_xy(checked, *plants.loc[doubtful, ["x", "y"]].T.values)
-    reasons = _doubts(survey, mosaic, plants, doubtful, footprint)
+    reasons = _doubts(survey, mosaic, plants, doubtful, footprint) if has_plants else []
     emergence = None
     if stand and not stand.spacing_inferred:
         present = shapely.intersects_xy(sown_ground, *xy[plants["row_id"][counted].notna()].T).sum()
@@ -77,13 +83,13 @@ def measure_survey(
     plot_classes = None
     if plots is not None:
         green = _green_cover(survey, mosaic, plots, footprint)
-        evidence = PlotEvidence(weighed, green, missing_xy, doubtful, bool(reasons))
+        totals = foliage.by_plot(plot_shapes)
+        evidence = PlotEvidence(weighed, green, missing_xy, doubtful, bool(reasons), totals)
         results = analyze_plots(survey, plots, table, footprint, ground, options, evidence)
         plots, plot_classes, plants["plot_id"] = results.plots, results.by_class, results.plot_ids
         emergence = emergence if results.emergence_percent is None else results.emergence_percent
-    outlined = plants[~plants["added"]].set_index("fid")
-    survey.set_columns("plants", outlined[[name for name in _PLANT_COLUMNS if name in plants]])
-    del outlined
+    if has_plants:
+        _write_plants(survey, plants)
 
     natural_m = default_cell_size_m(footprint, ground, count)
     maps = make_maps(plants[counted], footprint, ground, options.cell_size_m or natural_m)
@@ -96,6 +102,7 @@ def measure_survey(
         name=name,
         crs=survey.crs,
         settings={key: survey.settings.get(key, {}) for key in ("mosaic", "model", "settings")}
+        | foliage.models
         | {"analysis": options.given()},
         plants=plants.drop(columns="fid"),
         outlines=survey.outlines,
@@ -111,7 +118,7 @@ def measure_survey(
         maps=maps,
         hotspots=find_hotspots(tested, survey.crs),
         patches=doubts.suggest_patches(plants, doubtful, footprint, ground),
-        pattern=describe_pattern(ground.points_to_ground(xy), on_ground),
+        pattern=describe_pattern(ground.points_to_ground(xy), on_ground) if has_plants else None,
         stand=stand,
         emergence_percent=emergence,
         plots=plots,
@@ -119,8 +126,15 @@ def measure_survey(
         quadrats=quadrats,
         count_check=check,
         dry_weight=dry_weight,
+        leaves=foliage.finish(plots),
+        severity=foliage.severity,
         doubts=tuple(reasons),
     )
+
+
+def _write_plants(survey: Survey, plants: pd.DataFrame) -> None:
+    columns = plants.filter(["fid", *_PLANT_COLUMNS, *severity_columns(plants)])
+    survey.set_columns("plants", columns[~plants["added"]].set_index("fid"), keep=TRAIT_COLUMNS)
 
 
 def _within(ground: shapely.Geometry, limit: shapely.Geometry | None) -> shapely.Geometry:
@@ -148,7 +162,7 @@ def _flag(
         boundary,
         float(np.linalg.norm(ground.metres_per_unit(), axis=0).min()),
         classes=classes,
-        size_limit=options.size_limit,
+        size_limit=options.size_limit(survey.pixel_m),
         min_score=options.min_score,
     )
 
@@ -161,6 +175,8 @@ def _rows(
     sown_ground: shapely.Geometry,
 ) -> tuple[Stand | None, Floats | None]:
     """Find rows among the plants that count so far, and apply `--in-rows`."""
+    if survey.subject != "plants":
+        return None, None
     kept = np.flatnonzero(plants["excluded_by"].isna())
     xy_m = ground.points_to_ground(plants[["x", "y"]].to_numpy()[kept])
     blocks = find_rows(xy_m, plants["area_m2"].to_numpy()[kept])
@@ -211,6 +227,9 @@ def _weights(
     check: CountCheck | None,
 ) -> tuple[list[weight_totals.Weighed], Yield | None]:
     plants = table.plants
+    if "leaf_count" not in plants:
+        saved = survey.settings["fit"]["models"] if options.fit else ()
+        weighing.refuse_leaf_fit([options.predictor, *(each["predictor"] for each in saved)])
     if options.harvest:
         harvest = weighing.parse_harvest(stored_table(survey, "harvest"), survey.crs, options)
         harvest = weighing.sized_by_position(harvest, survey, plants, ground)

@@ -1,17 +1,25 @@
 """The options that `run` and `analyze` share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from orthoseg.errors import OrthosegError
-from orthoseg.measure.units import length_m, size_limit
+from orthoseg.measure.units import least_size, length_m, pixels, size_limit
 
 FORMATS = ("shp", "geojson", "kml", "csv")
 CURVES = ("auto", "linear", "power")
-PREDICTORS = ("area", "length-width", "position")
-FILE_OPTIONS = ("plots", "field_book", "quadrats", "harvest", "fit", "boundary", "dsm", "dtm")
+PREDICTORS = ("area", "length-width", "position", "leaf-area", "leaf-count")
+WEIGHTINGS = ("published", "entropy")
+LEAF_OPTIONS = ("lgci_weights", "lgci_scale", "min_leaf_size")
+PLANT_OPTIONS = ("harvest", "fit", "dsm", "in_rows", "spacing")
+"""Of no use where a model outlines leaves, and no plants."""
+FILE_OPTIONS = (
+    *("plots", "field_book", "quadrats", "harvest", "fit", "boundary", "dsm", "dtm"),
+    "lgci_scale",
+)
+_LEAST_LEAF = "100px2"
 _SPELLINGS = {"class": "classes", "format": "formats"}
 
 
@@ -46,6 +54,9 @@ class AnalysisOptions:
     spacing: str | float | None = None
     cell_size: str | float | None = None
     formats: Sequence[str] | None = None
+    lgci_weights: str | None = None
+    lgci_scale: str | Path | None = None
+    min_leaf_size: str | float | None = None
 
     def __post_init__(self) -> None:
         for name in ("classes", "formats"):
@@ -57,6 +68,7 @@ class AnalysisOptions:
             *chosen,
             ("--curve", self.curve, CURVES),
             ("--predictor", self.predictor, PREDICTORS),
+            ("--lgci-weights", self.lgci_weights, WEIGHTINGS),
         ]:
             if value is not None and value not in choices:
                 raise OrthosegError(f"{option} is {value!r}. Choose from: {', '.join(choices)}.")
@@ -67,8 +79,15 @@ class AnalysisOptions:
             raise OrthosegError(f"in-rows is {self.in_rows!r}. Give true or false.")
         if self.harvest and self.fit:
             raise OrthosegError("--harvest and --fit both give the weights. Use one of them.")
+        if self.lgci_weights and self.lgci_scale:
+            raise OrthosegError("--lgci-scale holds its own weights. Drop it or --lgci-weights.")
         # Parsed now, so that a mistyped size stops a run before the network starts.
-        _ = self.size_limit, self.spacing_m, self.cell_size_m
+        _ = self.spacing_m, self.cell_size_m
+        for option, size in (
+            ("--min-size", self.min_size),
+            ("--min-leaf-size", self.min_leaf_size),
+        ):
+            _ = size is None or pixels(size, option) or size_limit(size, option)
 
     @classmethod
     def split(cls, options: Mapping[str, Any]) -> tuple["AnalysisOptions", dict[str, Any]]:
@@ -90,9 +109,17 @@ class AnalysisOptions:
             if value is not None
         }
 
-    @property
-    def size_limit(self) -> tuple[str, float] | None:
-        return None if self.min_size is None else size_limit(self.min_size, "--min-size")
+    def refuse(self, names: Iterable[str], needs: str) -> None:
+        """Stop if any of these options is set."""
+        for name in names:
+            if getattr(self, name):
+                raise OrthosegError(f"--{name.replace('_', '-')} needs {needs}.")
+
+    def size_limit(self, pixel_m: float | None) -> tuple[str, float] | None:
+        return None if self.min_size is None else least_size(self.min_size, "--min-size", pixel_m)
+
+    def leaf_size_limit(self, pixel_m: float | None) -> tuple[str, float]:
+        return least_size(self.min_leaf_size or _LEAST_LEAF, "--min-leaf-size", pixel_m)
 
     @property
     def spacing_m(self) -> float | None:

@@ -1,6 +1,5 @@
 """Derive every result from `survey.gpkg`, inside a staging folder."""
 
-import json
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -21,10 +20,12 @@ from orthoseg.store.publish import SUMMARY_FILE
 from orthoseg.store.qgis_project import write_project
 from orthoseg.store.qgis_styles import add_styles
 from orthoseg.store.rasters import write_maps
-from orthoseg.store.summary import summarise
+from orthoseg.store.summary import summarise, write_json
 from orthoseg.store.survey import SURVEY_FILE, Survey
 from orthoseg.workflows.deriving.analysis import measure_survey
+from orthoseg.workflows.deriving.grading import write_grades
 from orthoseg.workflows.deriving.inputs import Inputs, store_inputs
+from orthoseg.workflows.deriving.trait_columns import CHECK
 
 
 @dataclass(frozen=True)
@@ -80,21 +81,21 @@ def derive(
 
     write_maps(analysis.maps, analysis.crs, staging)
     if analysis.dry_weight and options.harvest:
-        _write_json(fit_record(analysis.dry_weight.models), staging / FIT_FILE)
+        write_json(fit_record(analysis.dry_weight.models), staging / FIT_FILE)
+    if analysis.leaves:
+        write_grades(analysis.leaves, staging)
+    reporting = time.perf_counter()
     write_report(analysis, mosaic, staging / "report.html")
+    timings["report"] = round(time.perf_counter() - reporting, 3)
     add_styles(survey.path)
-    write_project(staging, mosaic=mosaic.path if mosaic else None, home=home)
+    shown = mosaic.path if mosaic else None
+    write_project(staging, mosaic=shown, home=home, subject=survey.subject)
     files = [path.name for path in staging.iterdir() if path.suffix != ".qgs"]
     summary = summarise(analysis) | {
         "timings_s": timings | {"analysis": round(time.perf_counter() - started, 3)},
         "files": sorted({*files, SUMMARY_FILE}),
     }
-    _write_json(summary, staging / SUMMARY_FILE)
-    return dict(json.loads((staging / SUMMARY_FILE).read_text(encoding="utf-8")))
-
-
-def _write_json(content: Mapping[str, Any], path: Path) -> None:
-    path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+    return write_json(summary, staging / SUMMARY_FILE)
 
 
 def _write_layers(survey: Survey, analysis: Analysis) -> None:
@@ -115,8 +116,11 @@ def _export(survey: Survey, analysis: Analysis, formats: Sequence[str], folder: 
         "hotspots": (analysis.hotspots, 2),
         "plots": (analysis.plots, 2),
     }
+    found = {survey.subject: True, "leaves": analysis.leaves, "lesions": analysis.severity}
     for suffix in formats:
-        export(survey.plant_chunks(), folder / f"plants.{suffix}", 2)
+        for name in filter(found.get, found):
+            chunks = (chunk.drop(columns=CHECK, errors="ignore") for chunk in survey.chunks(name))
+            export(chunks, folder / f"{name}.{suffix}", 2)
         for name, (layer, dimensions) in others.items():
             if layer is not None and len(layer):
                 export([layer], folder / f"{name}.{suffix}", dimensions)

@@ -37,6 +37,8 @@ class PlotEvidence:
     missing_xy: Floats | None
     doubtful: pd.Series
     is_unreliable: bool
+    foliage: pd.DataFrame
+    """The totals of each plot's leaves and lesions. Without those it has no columns."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ def analyze_plots(
     unsure = np.bincount(owner[evidence.doubtful] + 1, minlength=len(shapes) + 1)[1:]
     reliable = ~(swings(pd.Series(unsure), count) | evidence.is_unreliable)
     results["count_reliable"] = pd.Series(reliable, dtype="boolean").where(imaged)
+    results = results.join(evidence.foliage.where(pd.Series(imaged), axis=0))
 
     by_class = None
     names = [name for name in table.classes if name in set(plants.loc[counted, "class"].unique())]

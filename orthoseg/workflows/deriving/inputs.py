@@ -13,10 +13,11 @@ from pyproj import CRS
 from orthoseg.errors import OrthosegError
 from orthoseg.ground import GroundFrame
 from orthoseg.measure.maps import grid_over
-from orthoseg.measure.results import Floats
+from orthoseg.measure.results import Floats, LgciScale
 from orthoseg.store import harvest as harvests
 from orthoseg.store.field_book import KEY_NAMES, join_field_book, plot_key_column, split_key
 from orthoseg.store.layers import read_layer
+from orthoseg.store.lgci_scale import read_scale, scale_record
 from orthoseg.store.rasters import open_elevation
 from orthoseg.store.survey import Survey
 from orthoseg.store.tables import Table, header_key, read_table
@@ -37,6 +38,7 @@ class Inputs:
     tables: dict[str, Table] = field(default_factory=dict)
     fit: dict[str, Any] | None = None
     warnings: tuple[str, ...] = ()
+    lgci_scale: LgciScale | None = None
 
     @property
     def boundary(self) -> shapely.Geometry | None:
@@ -105,7 +107,8 @@ def read_files(
             if np.isnan(elevation.heights_m(np.dstack(probes))).all():
                 raise OrthosegError(f"{path} has no heights under the mosaic. Give this field's.")
     fit = harvests.read_fit(new.fit) if new.fit else None
-    return Inputs(in_force, layers, tables, fit, tuple(notes))
+    scale = read_scale(new.lgci_scale, "m") if new.lgci_scale else None
+    return Inputs(in_force, layers, tables, fit, tuple(notes), scale)
 
 
 def read_field_book(path: Any, plot_key: str | None) -> Table:
@@ -182,6 +185,8 @@ def store_inputs(survey: Survey, inputs: Inputs) -> AnalysisOptions:
             survey.notes.append(f"Layer {name} was deleted from the survey, and is no longer used.")
             options = replace(options, **{name: None})
     survey.settings["fit"] = (inputs.fit or survey.settings.get("fit")) if options.fit else None
+    if inputs.lgci_scale or not options.lgci_scale:
+        survey.settings["lgci_scale"] = inputs.lgci_scale and scale_record(inputs.lgci_scale)
     return options
 
 

@@ -10,8 +10,10 @@ from geopandas import GeoDataFrame
 from orthoseg.ground import GroundFrame
 from orthoseg.measure.sizes import measure_outlines, mend_ids
 from orthoseg.measure.zones import Shapes, share_within
+from orthoseg.mosaic.reader import Mosaic
 from orthoseg.store.survey import Survey
 from orthoseg.store.tables import cell_text
+from orthoseg.workflows.deriving.trait_columns import TraitKeeper, valid_outlines
 
 TERRAIN_COLUMNS = ["height_m", "slope_area_m2"]
 
@@ -29,22 +31,31 @@ class PlantTable:
     """The model's, then any that a person brought in."""
 
 
-def read_plants(survey: Survey, ground: GroundFrame, plots: Shapes) -> PlantTable:
-    """One pass over the outlines, of which only a chunk is in memory at a time."""
+def read_plants(
+    survey: Survey, ground: GroundFrame, plots: Shapes, mosaic: Mosaic | None
+) -> PlantTable:
+    """One pass over the outlines, of which only a chunk is in memory at a time.
+
+    Where the model outlined no plants, the leaves take their place.
+    """
+    has_plants, keeper = survey.subject == "plants", TraitKeeper(survey, "plants", ground, mosaic)
     tables, overlaps, before, mended = [], [], 0, 0
     tree = shapely.STRtree(plots)
     kept = [name for name in TERRAIN_COLUMNS if name in survey.derived_columns("plants")]
-    for chunk in survey.plant_chunks():
-        outlines = chunk.geometry.to_numpy().copy()
-        invalid = ~shapely.is_valid(outlines) & ~shapely.is_missing(outlines)
-        outlines[invalid] = shapely.make_valid(outlines[invalid], method="structure")
-        mended += int(invalid.sum())
+    for chunk in survey.chunks():
+        outlines, invalid = valid_outlines(chunk)
+        mended += invalid
+        if has_plants:
+            keeper.update(chunk, outlines)
+        else:
+            chunk["plant_id"] = chunk.index
         numbers = chunk.reindex(columns=["plant_id", "score", *kept])
         tables.append(_table(chunk, outlines, ground).assign(**_as_numbers(numbers), added=False))
         plant, plot = tree.query(outlines)
         share = share_within(outlines[plant], plots[plot])
         overlaps.append(pd.DataFrame({"plant": before + plant, "plot": plot, "share": share}))
         before += len(chunk)
+    keeper.finish()
     points = survey.features("added_points", "points").explode(index_parts=False)
     tables.append(_table(points, points.geometry.to_numpy(), ground).assign(added=True))
     plants = pd.concat(tables, ignore_index=True)

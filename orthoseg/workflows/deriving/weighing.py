@@ -1,6 +1,6 @@
 """From a harvest table or a saved fit to the weight models of a survey."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from orthoseg.errors import OrthosegError
 from orthoseg.ground import GroundFrame
 from orthoseg.measure.results import WeightModel
 from orthoseg.measure.weight_fit import FEWEST_SAMPLES, fit_weights
+from orthoseg.measure.weight_totals import sizes
 from orthoseg.store.harvest import Harvest, interpret
 from orthoseg.store.layers import some
 from orthoseg.store.survey import Survey
@@ -27,6 +28,15 @@ def parse_harvest(table: Table, crs: Any, options: AnalysisOptions) -> Harvest:
         "width": options.width_column,
     }
     return interpret(table, crs, named, options.predictor)
+
+
+def refuse_leaf_fit(predictors: Iterable[str | None]) -> None:
+    """For a survey that has no leaves."""
+    for predictor in {"leaf-area", "leaf-count"}.intersection(predictors):
+        raise OrthosegError(
+            f"A fit on {predictor} needs each plant's leaves. Run the mosaic with --leaves, or "
+            "fit the weights to another --predictor."
+        )
 
 
 def harvest_models(
@@ -88,14 +98,14 @@ def saved_models(
 def sized_by_position(
     harvest: Harvest, survey: Survey, plants: pd.DataFrame, ground: GroundFrame
 ) -> Harvest:
-    """Give each harvested plant the area of the outline at its position.
+    """Give each harvested plant the size of the outline at its position.
 
     A position may miss its outline by half a typical plant's length. An outline that two
     positions claim goes to neither: it is two plants merged, or one position is wrong.
     """
     if harvest.xy is None:
         return harvest
-    area_m2 = plants.loc[~plants["added"]].set_index("fid")["area_m2"]
+    outlined = sizes(plants, harvest.predictor).set_axis(plants["fid"])[~plants["added"].to_numpy()]
     reach_m = np.nan_to_num(plants["length_m"].median() / 2)
     reach = reach_m / np.linalg.norm(ground.metres_per_unit(), axis=0)
     found = pd.Series(np.nan, range(len(harvest.xy)))
@@ -106,7 +116,7 @@ def sized_by_position(
             distance_m = shapely.distance(ground.to_ground(outlines), ground.to_ground(point))
             if distance_m.min() <= reach_m:
                 found[index] = near.index[distance_m.argmin()]
-    size_cm2 = 1e4 * found.mask(found.duplicated(keep=False)).map(area_m2).to_numpy(float)
+    size_cm2 = found.mask(found.duplicated(keep=False)).map(outlined).to_numpy(float)
     lost = np.isnan(size_cm2)
     if (~lost).sum() < FEWEST_SAMPLES:
         raise OrthosegError(

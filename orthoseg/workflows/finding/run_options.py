@@ -9,23 +9,34 @@ from typing import Any
 
 from orthoseg.bundled import bundled_folder
 from orthoseg.errors import OrthosegError
-from orthoseg.measure.units import length_m
+from orthoseg.measure.units import length_m, pixels
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS, AnalysisOptions, option_name
 
 TILE_SIZES_PX = (512, 1024)
 DEVICES = ("auto", "cpu", "cuda")
+MODEL_OPTIONS = ("model", "leaf_model", "lesions")
 _MAX_WORKERS = 64
 _MAX_CONFIG_BYTES = 100_000
 # Giving one of a pair also overrules a settings file's value for the other.
-_ALTERNATIVES = ({"resolution", "plant_size"}, {"harvest", "fit"}, {"workers", "scheduler"})
+_ALTERNATIVES = (
+    {"resolution", "plant_size"},
+    {"harvest", "fit"},
+    {"workers", "scheduler"},
+    {"lgci_weights", "lgci_scale"},
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """How to find a mosaic's plants. A size is text with its unit, or a number of metres."""
+    """How to find plants, leaves and lesions. A size is text with its unit, or in metres."""
 
     model: str | Path | Segmenter = "plants"
+    leaves: bool = False
+    leaf_model: str | Path | Segmenter | None = None
+    lesions: str | Path | Segmenter | None = None
+    pixel_size: str | float | None = None
+    good_leaves: str | Path | None = None
     resolution: str | float | None = None
     plant_size: str | float | None = None
     tile_size: int = 1024
@@ -58,12 +69,18 @@ class RunOptions:
             raise OrthosegError(f"--workers is {self.workers!r}. Give 1 to {_MAX_WORKERS}.")
         if self.workers and self.scheduler:
             raise OrthosegError("--workers starts a cluster and --scheduler uses one. Give one.")
-        if not isinstance(self.overwrite, bool):
-            raise OrthosegError(f"overwrite is {self.overwrite!r}. Give true or false.")
+        for name in ("overwrite", "leaves"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise OrthosegError(f"{name} is {value!r}. Give true or false.")
         if self.resolution is not None and self.plant_size is not None:
             raise OrthosegError("--resolution and --plant-size both set the scale. Give only one.")
         # Parsed now, so that a mistyped size stops a run before anything is loaded.
-        _ = self.resolution_m, self.plant_size_m
+        _ = self.resolution_m, self.plant_size_m, self.pixel_size_m
+
+    @property
+    def second_model(self) -> str | Path | Segmenter | None:
+        """The one for each plant's leaves, if those are wanted."""
+        return self.leaf_model or ("leaves" if self.leaves else None)
 
     @property
     def resolution_m(self) -> float | None:
@@ -74,7 +91,19 @@ class RunOptions:
 
     @property
     def plant_size_m(self) -> float | None:
-        return None if self.plant_size is None else length_m(self.plant_size, "--plant-size")
+        if self.plant_size is None or self.plant_size_px:
+            return None
+        return length_m(self.plant_size, "--plant-size")
+
+    @property
+    def plant_size_px(self) -> float:
+        """The plant size, where it is given in the image's own pixels; else 0."""
+        column, size = pixels(self.plant_size, "--plant-size") or ("", 0.0)
+        return size if column == "length_m" else 0.0
+
+    @property
+    def pixel_size_m(self) -> float | None:
+        return None if self.pixel_size is None else length_m(self.pixel_size, "--pixel-size")
 
 
 _RUN_NAMES = tuple(field.name for field in fields(RunOptions))
@@ -146,21 +175,21 @@ def _config_value(name: str, value: Any, path: Path) -> Any:
         raise OrthosegError(f"{path.name} names a scheduler. Give it with --scheduler instead.")
     if isinstance(value, list) and name in ("bands", "classes", "formats"):
         return value
-    if name in ("tile_size", "halo", "workers", "overwrite", "min_score", "in_rows"):
+    if name in ("tile_size", "halo", "workers", "overwrite", "min_score", "in_rows", "leaves"):
         return value
     if not isinstance(value, str):
         raise OrthosegError(
             f"In {path.name}, {name.replace('_', '-')} is {value!r}. Give text in quotes, "
             'and a size with its unit, as in "30cm".'
         )
-    if name in FILE_OPTIONS:
+    if name in (*FILE_OPTIONS, "good_leaves"):
         return path.parent / value
-    if name != "model" or value in (p.name for p in bundled_folder("models").iterdir()):
+    if name not in MODEL_OPTIONS or value in (p.name for p in bundled_folder("models").iterdir()):
         return value
     # Only ever a folder, so that a file from someone else cannot make a run import code.
     if not (folder := path.parent / value).is_dir():
         raise OrthosegError(
             f"{path.name} names the model {value!r}, which is no bundled model or folder. "
-            "A module:Factory plug-in is accepted only from --model."
+            f"A module:Factory plug-in is accepted only from --{name.replace('_', '-')}."
         )
     return folder.absolute()

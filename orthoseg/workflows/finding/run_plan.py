@@ -1,8 +1,8 @@
 """What a run will do: the pixels that the model sees, and their tiles."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
 from orthoseg.mosaic.tiles import Tile, TileGrid
 from orthoseg.mosaic.view import View
-from orthoseg.segment.loading import load_model
 from orthoseg.segment.model import Model
 from orthoseg.stitch.outline import to_map
 from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
 from orthoseg.workflows.deriving.inputs import Inputs, read_inputs
+from orthoseg.workflows.deriving.weighing import refuse_leaf_fit
+from orthoseg.workflows.finding.run_models import Models, describe, load_models
 from orthoseg.workflows.finding.run_options import RunOptions
 from orthoseg.workflows.finding.run_resolution import choose_view
 from orthoseg.workflows.finding.tile_work import view_for
@@ -34,7 +35,9 @@ _BOUNDARY_MARGIN_PX = 256
 @dataclass(frozen=True)
 class Plan:
     mosaic: Mosaic
+    models: Models
     model: Model
+    """The one whose turn it is."""
     options: RunOptions
     inputs: Inputs
     view: View
@@ -45,6 +48,19 @@ class Plan:
 
     def tiles(self) -> Iterator[Tile]:
         return map(self.grid.tile, self.tile_indexes)
+
+    def row_cache(self) -> AbstractContextManager[Any]:
+        return self.mosaic.row_cache(self.view, self.grid.tile_px + 2 * self.grid.halo_px)
+
+    def for_lesions(self, model: Model) -> "Plan":
+        """The sizes that were given are those of plants, so this model goes by its own rule."""
+        spec = self.options.lesions or self.options.model
+        options = replace(self.options, model=spec, resolution=None, plant_size=None)
+        return _plan(self.mosaic, self.models, model, options, self.inputs)
+
+    def origin(self) -> dict[str, Any]:
+        """What a survey records about the making of its leaves or lesions."""
+        return {"model": describe(self.model), "resolution_m": self.view.resolution_m}
 
     def no_ground(self) -> OrthosegError:
         inside = "" if self.inputs.boundary is None else " inside the boundary"
@@ -73,15 +89,7 @@ class Plan:
                 "height_px": self.mosaic.height,
                 "native_resolution_m": self.mosaic.native_resolution_m,
             },
-            "model": {
-                "name": model.name,
-                "note": model.note,
-                "classes": [str(name) for name in model.segmenter.classes],
-                "score_threshold": model.score_threshold,
-                "trained_ground_wkt": model.trained_ground_wkt,
-                "backend": model.backend,
-                "fingerprint": model.fingerprint,
-            },
+            "model": describe(model),
             "settings": {
                 "resolution_m": self.view.resolution_m,
                 "resolution_reason": self.resolution_reason,
@@ -95,11 +103,7 @@ class Plan:
     def key(self) -> dict[str, Any]:
         """All that a tile's instances depend on."""
         return {
-            "files": [
-                (path.name, path.stat().st_size, path.stat().st_mtime_ns)
-                for path in self.mosaic.files
-            ],
-            "bands": self.mosaic.source.bands,
+            "mosaic": self.mosaic.identity(),
             "pixels": self.view.to_source[:6],
             "grid": (self.grid.height, self.grid.width, self.grid.tile_px, self.grid.halo_px),
             "model": (self.model.fingerprint, self.model.backend),
@@ -111,16 +115,37 @@ class Plan:
 def open_plan(path: str | Path, options: RunOptions, analysis: AnalysisOptions) -> Iterator[Plan]:
     """Open the mosaic, load the model and check every input. Nothing is written."""
     with open_mosaic(path, options.bands, options.crs) as mosaic:
-        model = load_model(options.model, options.device)
+        _refuse_photo_options(options)
+        models = load_models(options, analysis)
+        model = models.first
         inputs = read_inputs(analysis, mosaic.crs, mosaic.extent, classes=model.segmenter.classes)
-        view, reason = choose_view(mosaic, model, options, inputs.boundary)
-        view = view_for(model, view)
-        usual_halo = _PLUG_IN_HALO_PX if model.backend == "plug-in" else _HALO_PX
-        halo = usual_halo if options.halo is None else options.halo
-        grid = TileGrid(view.height, view.width, options.tile_size, halo)
-        with mosaic.row_cache(view, grid.tile_px + 2 * grid.halo_px):
-            indexes = _tiles_near(inputs.boundary, view, grid)
-            yield Plan(mosaic, model, options, inputs, view, grid, indexes, reason)
+        if inputs.fit and not models.leaves:
+            refuse_leaf_fit(each["predictor"] for each in inputs.fit["models"])
+        plan = _plan(mosaic, models, model, options, inputs)
+        with plan.row_cache():
+            yield plan
+
+
+def _refuse_photo_options(options: RunOptions) -> None:
+    if options.pixel_size is not None:
+        raise OrthosegError("--pixel-size is for photos: a mosaic has its own scale. Drop it.")
+    if options.good_leaves is not None:
+        raise OrthosegError(
+            "--good-leaves is for photos. In a survey, tick the column good of the layer leaves "
+            "in QGIS, and run orthoseg analyze."
+        )
+
+
+def _plan(
+    mosaic: Mosaic, models: Models, model: Model, options: RunOptions, inputs: Inputs
+) -> Plan:
+    view, reason = choose_view(mosaic, model, options, inputs.boundary)
+    view = view_for(model, view)
+    usual_halo = _PLUG_IN_HALO_PX if model.backend == "plug-in" else _HALO_PX
+    halo = usual_halo if options.halo is None else options.halo
+    grid = TileGrid(view.height, view.width, options.tile_size, halo)
+    indexes = _tiles_near(inputs.boundary, view, grid)
+    return Plan(mosaic, models, model, options, inputs, view, grid, indexes, reason)
 
 
 def _tiles_near(boundary: Any, view: View, grid: TileGrid) -> list[int]:

@@ -26,9 +26,9 @@ def choose_view(
     resolution_m, reason = None, "native"
     if options.resolution_m:
         resolution_m, reason = options.resolution_m, "as asked"
-    elif options.plant_size_m:
-        resolution_m = options.plant_size_m / model.plant_size_px
-        reason = f"for plants of {size_text(options.plant_size_m)}"
+    elif size_m := options.plant_size_m or options.plant_size_px * mosaic.native_resolution_m:
+        resolution_m = size_m / model.plant_size_px
+        reason = f"for {model.subject} of {size_text(size_m)}"
     elif options.resolution is None and model.resolution_m:
         resolution_m, reason = model.resolution_m, "as the model was taught"
     elif options.resolution == "auto" or (options.resolution is None and model.any_resolution):
@@ -57,11 +57,11 @@ def _by_trial(mosaic: Mosaic, model: Model, boundary: Any) -> tuple[float, str]:
             Probe(r.instances, int(r.ground.sum())) for r in results if r.ground is not None
         ]
     choice = choose_scale(probes, model)
-    how = "native" if choice.scale == 1 else f"{choice.scale:g} times native"
+    how = "native" if choice.scale == 1 else f"{choice.scale:.3g} times native"
     if choice.plant_width_px is None:
-        return native_m, "native: trial patches showed too few plants to choose by"
+        return native_m, f"native: trial patches showed too few {model.subject} to choose by"
     width = size_text(float(f"{choice.plant_width_px * native_m:.2g}"))
-    return native_m * choice.scale, f"{how}, chosen for plants about {width} wide"
+    return native_m * choice.scale, f"{how}, chosen for {model.subject} about {width} wide"
 
 
 def _check_scale(mosaic: Mosaic, view: View) -> None:

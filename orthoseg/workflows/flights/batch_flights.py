@@ -14,6 +14,7 @@ from dateutil import parser
 
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import METRES, plain
+from orthoseg.segment.foreign import is_checkpoint
 from orthoseg.store.tables import Table, header_key, read_table
 from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS
 
@@ -22,7 +23,7 @@ MAX_SHIFT_M = 100
 MOSAIC_SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2")
 SITE_OPTIONS = (
     *("plots", "field_book", "plot_key", "harvest", "fit", "boundary"),
-    *("model", "config", "resolution", "plant_size", "spacing"),
+    *("model", "config", "resolution", "plant_size", "spacing", "lgci_scale"),
 )
 """A cell left empty takes its site's value."""
 FLIGHT_OPTIONS = ("quadrats", "dsm", "dtm", "min_size", "bands", "crs")
@@ -68,7 +69,8 @@ def find_flights(source: Path) -> tuple[list[Flight], list[str]]:
     if not 0 < len(flights) <= MAX_FLIGHTS:
         raise OrthosegError(
             f"{source} has {len(flights):,} mosaics. A batch takes 1 to {MAX_FLIGHTS:,}, "
-            f"as {', '.join(MOSAIC_SUFFIXES)} files in a folder or as rows of a manifest."
+            f"as {', '.join(MOSAIC_SUFFIXES)} files in a folder or as rows of a manifest; "
+            "or a folder of JPEG or PNG photos."
         )
     seen: dict[str, Flight] = {}
     for flight in flights:
@@ -81,12 +83,16 @@ def find_flights(source: Path) -> tuple[list[Flight], list[str]]:
     return sorted(flights, key=lambda f: (sites[f.site], f.day or date.min)), notes
 
 
-def _in_folder(folder: Path) -> tuple[list[Flight], list[str]]:
-    rasters = [
+def mosaics_in(folder: Path) -> list[Path]:
+    return [
         path.absolute()
-        for path in sorted(folder.iterdir())
+        for path in (sorted(folder.iterdir()) if folder.is_dir() else ())
         if path.suffix.lower() in MOSAIC_SUFFIXES and not path.name.startswith(".")
     ]
+
+
+def _in_folder(folder: Path) -> tuple[list[Flight], list[str]]:
+    rasters = mosaics_in(folder)
     heights = [path for path in rasters if _HEIGHT_MODEL.search(path.stem)]
     notes = [f"{path.name} is named as a height model, and was left out." for path in heights]
     return [_named_flight(path) for path in rasters if path not in heights], notes
@@ -215,6 +221,11 @@ def _option(table: Table, name: str, column: str, at: int, cell: str, home: Path
     if cell.casefold() in ("none", "na", "n/a", "-"):
         return None
     path = _located(cell, home)
+    if name == "model" and is_checkpoint(path):
+        complaint = (
+            "is a pickle, which could run code. Give a YOLO checkpoint with --model instead."
+        )
+        raise table.fault(column, at, complaint)
     if name in FILE_OPTIONS or (name in ("model", "config") and path.exists()):
         return str(path)
     if name == "model" and re.fullmatch(r"[\w.]+:[\w.]+", cell):

@@ -16,12 +16,14 @@ from geopandas import GeoDataFrame
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
 from orthoseg.mosaic.view import Pixels
-from orthoseg.report.batch import PICTURE_ASPECT, Surveyed
+from orthoseg.report.batch import PICTURE_ASPECT, Surveyed, share_a_scale
 from orthoseg.report.sheet import Sheet
 from orthoseg.store.geopackage import free_name
+from orthoseg.store.lgci_scale import SCALE_FILE
 from orthoseg.store.publish import SUMMARY_FILE
 from orthoseg.store.survey import SURVEY_FILE, Survey
 from orthoseg.workflows.flights.batch_flights import Flight
+from orthoseg.workflows.flights.batch_ledger import digest
 
 _PICTURE_PX = 700
 
@@ -39,7 +41,31 @@ def gather(flight: Flight, folder: Path, pictures: Path | None) -> Surveyed:
     if not flight.mosaic.is_file():
         warnings.append(f"{flight.mosaic.name} is no longer there, so its survey was kept.")
     shown = _pictures(flight, summary["mosaic"], plots, pictures) if pictures else []
-    return Surveyed(_figures(flight, folder, summary), warnings, plots, survey.crs, shown)
+    figures = _figures(flight, folder, summary) | _foliage(folder, summary)
+    return Surveyed(figures, warnings, plots, survey.crs, shown, survey.subject)
+
+
+def _foliage(folder: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
+    """Flights whose `lgci_scale` is the same have scores that compare."""
+    figures = {}
+    if leaves := summary.get("leaves"):
+        figures = {"leaf_count": leaves["count"], "leaf_area_m2": leaves["leaf_area_m2"]}
+        if leaves["scored"] and (folder / SCALE_FILE).is_file():
+            scale = json.loads((folder / SCALE_FILE).read_text(encoding="utf-8"))
+            figures |= {"lgci": leaves["mean_lgci"], "lgci_scale": f"scale-{digest(scale)[:6]}"}
+    if severity := summary.get("severity"):
+        whole = severity[summary["model"]["subject"]]
+        figures |= {name: whole[name] for name in ("lesion_count", "diseased_percent")}
+    return figures
+
+
+def lgci_notes(results: Sequence[Surveyed]) -> list[str]:
+    if share_a_scale(results):
+        return []
+    return [
+        "The flights' LGCI are on different scales, and do not compare. Give the latest flight's "
+        f"{SCALE_FILE} as --lgci-scale: the network will not run again."
+    ]
 
 
 def _figures(flight: Flight, folder: Path, summary: Mapping[str, Any]) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Surveyor:
         analysis = digest(inputs, flight.shift_m)
         # Tiles outside a boundary are never run, so a new boundary is more than a new analysis.
         seen = (how.tile_size, how.halo, how.bands, how.crs, inputs.get("boundary"))
-        detection = digest(self._fingerprint(how), *seen)
+        detection = digest(self._fingerprint(how.model), *seen, *self._later_models(how))
         pixels = self._pixels(flight, how, entry)
 
         if (
@@ -89,7 +89,11 @@ class Surveyor:
     def _options(self, flight: Flight) -> tuple[RunOptions, AnalysisOptions]:
         """The manifest's cells, then the batch's options, then a settings file."""
         options = dict(self.options)
-        for pair in ({"resolution", "plant_size"}, {"harvest", "fit"}):
+        for pair in (
+            {"resolution", "plant_size"},
+            {"harvest", "fit"},
+            {"lgci_weights", "lgci_scale"},
+        ):
             if any(flight.options.get(name) for name in pair):
                 options |= dict.fromkeys(pair)
         options |= flight.options
@@ -99,25 +103,30 @@ class Surveyor:
     def _scale(self, site: str, how: RunOptions) -> tuple[str, float | None]:
         """What chooses the site's resolution, and the resolution if a flight has set it."""
         if site not in self._first_of_site:
-            self._fingerprint(how)  # A flight whose model does not load sets nothing.
+            self._fingerprint(how.model)  # A flight whose model does not load sets nothing.
             if how.overwrite:
                 self.ledger.sites.pop(site, None)
         first = self._first_of_site.setdefault(site, how)
-        asked = [(o.resolution_m or o.resolution, o.plant_size_m) for o in (first, how)]
+        asked = [
+            (o.resolution_m or o.resolution, o.plant_size_m or o.plant_size) for o in (first, how)
+        ]
         if asked[0] != asked[1]:
             raise OrthosegError(
                 f"Flights of {site} ask for different resolutions or plant sizes, and could not be "
                 "compared. Give the site one."
             )
-        chosen_by = digest(asked[0], self._fingerprint(first))
+        chosen_by = digest(asked[0], self._fingerprint(first.model))
         scale = self.ledger.sites.get(site)
         return chosen_by, scale.resolution_m if scale and scale.chosen_by == chosen_by else None
 
-    def _fingerprint(self, how: RunOptions) -> str:
-        name = str(how.model)
-        if name not in self._fingerprints:
-            self._fingerprints[name] = load_model(how.model, "cpu").fingerprint
+    def _fingerprint(self, model: Any) -> str:
+        if (name := str(model)) not in self._fingerprints:
+            self._fingerprints[name] = load_model(model, "cpu").fingerprint
         return self._fingerprints[name]
+
+    def _later_models(self, how: RunOptions) -> list[tuple[str, str]]:
+        later = {"leaves": how.second_model, "lesions": how.lesions}
+        return [(layer, self._fingerprint(model)) for layer, model in later.items() if model]
 
     def _pixels(self, flight: Flight, how: RunOptions, entry: Entry | None) -> str:
         """A digest of the mosaic. One that was archived after its survey counts as unchanged."""

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
-from numpy.typing import NDArray
 
 from orthoseg.datasets.coco import coco_document, parse_coco
 from orthoseg.datasets.files import read_json
@@ -22,11 +21,12 @@ from orthoseg.mosaic.tiles import Tile, TileGrid
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
-from orthoseg.stitch.instances import trim
 from orthoseg.stitch.outline import outline, to_map
-from orthoseg.stitch.sighting import Plant, enclosing
+from orthoseg.stitch.sighting import Plant
 from orthoseg.stitch.stitcher import Stitcher
 from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
+from orthoseg.workflows.finding.in_photo import find_in_photo, label_of, photo_scale
+from orthoseg.workflows.finding.run_models import load_first
 from orthoseg.workflows.finding.run_options import RunOptions
 from orthoseg.workflows.finding.run_plan import open_plan
 from orthoseg.workflows.finding.tile_work import TileWorker
@@ -40,7 +40,6 @@ LOW_THRESHOLD = 0.05
 _SCORE_COLUMNS = ("score", "confidence", "conf")
 # Tiles this near the labelled ground are run too, so that a plant on its edge comes out whole.
 _MARGIN_PX = 256
-_IMAGE_HALO_PX = 64
 
 
 @dataclass(frozen=True)
@@ -55,32 +54,33 @@ class Found:
 
 
 class Predictor:
-    """Runs a model once at a low threshold, and stitches its plants at both thresholds."""
+    """Runs a model at its own threshold, and at a low one."""
 
     def __init__(self, options: RunOptions, min_score: float | None, progress: Progress) -> None:
         self._options, self._progress = options, progress
-        self.model: Model = load_model(options.model, options.device)
-        self.threshold = self.model.score_threshold if min_score is None else min_score
-        if self.model.score_threshold is not None:
-            low = min(LOW_THRESHOLD, self.threshold or 0)
-            self.model = load_model(options.model, options.device, score_threshold=low)
+        self._as_run = self._chosen = self.model = load_first(options.model, options.device)
+        own = self.model.score_threshold
+        self.threshold = own if min_score is None else min_score
+        if own is not None:
+            self.model = self._at(min(LOW_THRESHOLD, self.threshold or 0))
+            self._chosen = self._as_run if min_score is None else self._at(min_score)
         self._classes = [str(name) for name in self.model.segmenter.classes]
 
+    def _at(self, threshold: float) -> Model:
+        return load_model(self._options.model, self._options.device, score_threshold=threshold)
+
     def on_images(self, labels: LabelSet) -> Iterator[Found]:
+        """Each image as `run` sees a photo, and again at that scale for the faint candidates."""
         for done, image in enumerate(labels.images):
-            self._progress("Finding plants", done, len(labels.images))
-            tile_px, halo_px = self._options.tile_size, self._options.halo
-            halo_px = _IMAGE_HALO_PX if halo_px is None else halo_px
-            if max(image.height, image.width) <= tile_px + 2 * halo_px:
-                tile_px += 2 * halo_px
-            grid, pixels = TileGrid(image.height, image.width, tile_px, halo_px), image.pixels()
-            results = ((tile, self._segment(pixels, tile)) for tile in grid)
-            if len(grid) == 1:
-                found = [_instance_label(one) for _, instances in results for one in instances]
-                yield at_threshold(Found(self._classes, found, found), self.threshold)
-            else:
-                own, low = ([*map(_plant_label, side)] for side in self._stitched(grid, results))
-                yield Found(self._classes, own, low)
+            self._progress(f"Finding {self._as_run.subject}", done, len(labels.images))
+            pixels = image.pixels()
+            scale = photo_scale(pixels, self._as_run, self._options)
+            low = own = find_in_photo(pixels, self.model, self._options, scale)
+            if self._chosen is not self.model:
+                own = find_in_photo(pixels, self._chosen, self._options, scale)
+            if self.threshold is not None:
+                own = [one for one in own if one.score >= self.threshold]
+            yield Found(self._classes, [*map(label_of, own)], [*map(label_of, low)])
 
     def on_mosaic(self, ground: GroundLabels) -> Found:
         # A plug-in that is already made is not made again.
@@ -116,11 +116,6 @@ class Predictor:
         return Found(
             self._classes, sides[0], sides[1], f"The model saw {ground.mosaic.name} at {seen}."
         )
-
-    def _segment(self, pixels: NDArray[np.uint8], tile: Tile) -> list[Instance]:
-        top, left, bottom, right = tile.window
-        (found,) = self.model.segmenter.segment(pixels[None, top:bottom, left:right].copy())
-        return trim(found, np.ones(tile.window.shape, bool), len(self._classes))
 
     def _stitched(
         self, grid: TileGrid, results: Iterable[tuple[Tile, Sequence[Instance]]]
@@ -210,14 +205,3 @@ def _scored(label: Label, path: str | Path) -> Label:
 def _surroundings(tile: Tile) -> shapely.Polygon:
     top, left, bottom, right = tile.core.grown(_MARGIN_PX)
     return shapely.box(left, top, right, bottom)
-
-
-def _instance_label(one: Instance) -> Label:
-    box = one.col, one.row, one.col + one.mask.shape[1], one.row + one.mask.shape[0]
-    return Label(box, one.label, one.mask, attributes={"score": float(one.score)})
-
-
-def _plant_label(plant: Plant) -> Label:
-    box = enclosing(plant.patches)
-    mask = np.logical_or.reduce([patch.on(box) for patch in plant.patches])
-    return _instance_label(Instance(mask, box.top, box.left, plant.score, plant.label))

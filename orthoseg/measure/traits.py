@@ -1,0 +1,208 @@
+"""LeafInst's 18 traits of a leaf or a plant: six of its outline, and twelve of its pixels.
+
+Traits come from outlines, not masks, so that a shape which a person has redrawn is measured like
+any other. The outline of a mask follows its pixels' edges, and so selects exactly those pixels.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+
+from orthoseg.ground import GroundFrame
+from orthoseg.measure.results import Floats
+from orthoseg.measure.sizes import local_scale
+from orthoseg.measure.zones import Indices, Shapes
+
+SHAPES = ("box_width_m", "box_height_m", "perimeter_m", "area_m2", "roundness", "rectangularity")
+COLOURS = tuple(
+    f"{band}_{statistic}"
+    for band in ("red", "green", "blue")
+    for statistic in ("median", "mean", "tertile1", "tertile2")
+)
+TRAITS = (*SHAPES, *COLOURS)
+
+Read = Callable[[int, int, int, int], tuple[NDArray[np.uint8], NDArray[np.bool_]]]
+"""From the row, column, height and width of a window, which may overhang, to RGB and validity."""
+
+_BLOCK_PX = (256, 1024)
+"""Low, since to read a row of a striped file is to decode all of it."""
+_OUTLINES_AT_ONCE = 2_000
+_PIXELS_AT_ONCE = 2_000_000
+
+
+def pixel_frame(pixel_m: float = 1.0) -> GroundFrame:
+    """The frame for outlines in (col, row). With pixels of 1, its metres are pixels."""
+    return GroundFrame(f'LOCAL_CS["pixels",UNIT["pixel",{pixel_m!r}]]', 0, 0)
+
+
+def in_pixels(name: str) -> str:
+    """`area_m2` as `area_px2`, for what was measured in pixels of no known size."""
+    stem, _, unit = name.rpartition("_")
+    is_size = unit in ("m", "m2") and stem.endswith(("area", "width", "height", "length", "meter"))
+    return f"{stem}_px{unit[1:]}" if is_size else name
+
+
+def reader(rgb: NDArray[np.uint8]) -> Read:
+    """Windows of (H, W, 3) pixels in memory."""
+
+    def read(row: int, col: int, height: int, width: int) -> tuple[Any, Any]:
+        window, valid = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), bool)
+        top, left = max(row, 0), max(col, 0)
+        part = rgb[top : max(row + height, 0), left : max(col + width, 0)]
+        inside = np.s_[top - row :, left - col :]
+        window[inside][: part.shape[0], : part.shape[1]] = part
+        valid[inside][: part.shape[0], : part.shape[1]] = True
+        return window, valid
+
+    return read
+
+
+def roundness(area: Floats, perimeter: Floats) -> Floats:
+    """LeafInst's equation 29: 1 for a disc."""
+    return np.minimum(4 * np.pi * area / perimeter**2, 1.0)
+
+
+def trait_table(
+    outlines: Shapes, ground: GroundFrame, pixel_m: float, colours: Floats
+) -> pd.DataFrame:
+    """All `TRAITS`, from `shape_traits` and `colour_traits`, to the digits that mean anything."""
+    shapes = shape_traits(outlines, ground, pixel_m)
+    rounded = shapes.round({name: 6 for name in SHAPES if name != "area_m2"})
+    return rounded.join(pd.DataFrame(colours.round(2), columns=COLOURS))
+
+
+def shape_traits(outlines: Shapes, ground: GroundFrame, pixel_m: float) -> pd.DataFrame:
+    """`SHAPES` of valid polygons that were traced on pixels `pixel_m` wide. NaN without an area.
+
+    The box is upright in the CRS. Rectangularity is area over that of the smallest rectangle at
+    any angle. The perimeter is that of the outer edges, without holes.
+    """
+    table = np.full((len(outlines), len(SHAPES)), np.nan)
+    area = shapely.area(outlines)
+    if len(solid := np.flatnonzero(area > 0)):
+        low, high = shapely.bounds(outlines[solid]).reshape(-1, 2, 2).swapaxes(0, 1)
+        scale = local_scale(low, ground)
+        parts, owner = shapely.get_parts(outlines[solid], return_index=True)
+        xy, ring = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
+        own, axes = owner[ring], scale[:, 0] + 1j * scale[:, 1]
+        corners = sum((xy[:, at] - low[own, at]) * axes[own, at] for at in (0, 1))
+        points, ring = _without_steps(np.asarray(corners), ring, pixel_m)
+        own = owner[ring]
+        perimeter = np.bincount(own, np.abs(points - points[_previous(ring)]))
+        paths = shapely.linestrings(points.real, points.imag, indices=own)
+        rectangle = shapely.area(shapely.oriented_envelope(paths))
+        area_m2 = area[solid] * np.abs(np.linalg.det(scale))
+        table[solid, :2] = (high - low) * np.abs(axes)
+        table[solid, 2:] = np.column_stack(
+            [
+                perimeter,
+                area_m2,
+                roundness(area_m2, perimeter),
+                area_m2 / np.maximum(rectangle, area_m2),
+            ]
+        )
+    return pd.DataFrame(table, columns=SHAPES)
+
+
+def _previous(ring: Indices) -> Indices:
+    """For each point, the index of the one before it in its ring."""
+    before = np.arange(len(ring)) - 1
+    firsts = np.flatnonzero(np.diff(ring, prepend=-1))
+    before[firsts] = np.append(firsts[1:], len(ring)) - 1
+    return before
+
+
+def _without_steps(corners: Any, ring: Indices, pixel_m: float) -> tuple[Any, Indices]:
+    """Closed rings of complex points, with each edge of one pixel replaced by its middle.
+
+    Along pixels' edges a disc is 27% longer than round. Any slanted line steps by single pixels,
+    so their middles follow it, while a true corner, between two longer edges, stays sharp.
+    """
+    edge = np.flatnonzero(ring[1:] == ring[:-1])
+    start, end, ring = corners[edge], corners[edge + 1], ring[edge]
+    is_step = np.abs(end - start) < 1.5 * pixel_m
+    kept = is_step | ~is_step[_previous(ring)]
+    return np.where(is_step, (start + end) / 2, start)[kept], ring[kept]
+
+
+def colour_traits(outlines: Shapes, read: Read) -> Floats:
+    """(N, 12): `COLOURS` of the valid pixels whose centres lie in each outline, in (col, row).
+
+    Pixels are read a block at a time, from the top down. NaN where an outline holds none.
+    """
+    table = np.full((len(outlines), len(COLOURS)), np.nan)
+    solid = np.flatnonzero(shapely.area(outlines) > 0)
+    cells = shapely.bounds(outlines[solid])[:, 1::-1] // _BLOCK_PX
+    order = np.lexsort(cells.T[::-1])
+    starts = np.flatnonzero(np.diff(cells[order], axis=0).any(axis=1)) + 1
+    for near in np.split(solid[order], starts):
+        for start in range(0, len(near), _OUTLINES_AT_ONCE):
+            some = near[start : start + _OUTLINES_AT_ONCE]
+            table[some] = _statistics(_histograms(outlines[some], read)).reshape(len(some), -1)
+    return table
+
+
+def _ranges(starts: Indices, counts: Indices) -> Indices:
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
+def _spans(outlines: Shapes) -> tuple[Indices, Indices, Indices, Indices]:
+    """The outline, row, first column and length of every run of pixels inside the outlines.
+
+    All are scanned at once: burning them one by one would take ten times as long.
+    """
+    parts, owner = shapely.get_parts(outlines, return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    xy, ring = shapely.get_coordinates(rings, return_index=True)
+    # A little off the centres, on which the outlines of an enlarged view have their corners.
+    x, y = xy.T - 0.499
+    below = np.ceil(y).astype(np.intp)
+    edge = np.flatnonzero((ring[1:] == ring[:-1]) & (below[1:] != below[:-1]))
+    rows = np.abs(below[edge + 1] - below[edge])
+    row, edge = _ranges(np.minimum(below[edge], below[edge + 1]), rows), np.repeat(edge, rows)
+    slope = (x[edge + 1] - x[edge]) / (y[edge + 1] - y[edge])
+    col = np.ceil(x[edge] + (row - y[edge]) * slope).astype(np.intp)
+    own = owner[part[ring[edge]]]
+    enters, leaves = np.lexsort((col, row, own)).reshape(-1, 2).T
+    return own[enters], row[enters], col[enters], col[leaves] - col[enters]
+
+
+def _histograms(outlines: Shapes, read: Read) -> Indices:
+    """(N, 3, 256) counts of pixels."""
+    counts = np.zeros((len(outlines), 3, 256), np.intp)
+    own, row, col, length = _spans(outlines)
+    if not length.any():
+        return counts
+    left, width = int(col.min()), int((col + length).max() - col.min())
+    strip = (row - row.min()) // max(1, _PIXELS_AT_ONCE // width)
+    for number in np.unique(strip):
+        at = strip == number
+        top = int(row[at].min())
+        rgb, valid = read(top, left, int(row[at].max()) + 1 - top, width)
+        pixel = _ranges((row[at] - top) * width + col[at] - left, length[at])
+        first_bin = np.repeat(own[at] * 256, length[at])
+        if not valid.all():
+            seen = valid.ravel()[pixel]
+            pixel, first_bin = pixel[seen], first_bin[seen]
+        for band, values in enumerate(rgb.reshape(-1, 3).take(pixel, axis=0).T):
+            found = np.bincount(first_bin + values, minlength=256 * len(outlines))
+            counts[:, band] += found.reshape(-1, 256)
+    return counts
+
+
+def _statistics(histograms: Indices) -> Floats:
+    """Median, mean and tertiles of each histogram, interpolated as `numpy.quantile` does."""
+    counts = histograms.reshape(-1, 256)
+    running, total = counts.ravel().cumsum(), counts.sum(axis=1, keepdims=True)
+    rank = running[255::256, None] - total + (total - 1) * np.array([1 / 2, 1 / 3, 2 / 3])
+    low, high = (
+        running.searchsorted(whole.astype(np.intp), "right") % 256
+        for whole in (np.floor(rank), np.ceil(rank))
+    )
+    quantiles = low + (high - low) * (rank % 1)
+    mean = counts @ np.arange(256) / np.maximum(total[:, 0], 1)
+    return np.where(total > 0, np.insert(quantiles, 1, mean, axis=1), np.nan)

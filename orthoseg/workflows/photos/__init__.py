@@ -1,0 +1,1 @@
+"""Ordinary photos, which have no place on the ground: found, measured and drawn."""
