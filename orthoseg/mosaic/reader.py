@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -16,11 +17,15 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from orthoseg.errors import OrthosegError
 from orthoseg.ground import GroundFrame
 from orthoseg.mosaic.georeference import locate
+from orthoseg.mosaic.overview import LARGEST_DIRECT_PICTURE_PX
 from orthoseg.mosaic.source import Source
+from orthoseg.mosaic.storage import Blocks, Storage
+from orthoseg.mosaic.striped import cache_bytes
 from orthoseg.mosaic.view import Pixels, View
 
 MAX_PIXELS = 10**12
 MAX_SIDE_PX = 5_000_000
+MAX_BLOCK_MB = 400
 # Pixels this nearly square are used as they are. Web Mercator's are 0.7% off at the equator.
 _SQUARE_TOLERANCE = 0.015
 _PLAUSIBLE_PIXEL_M = (1e-5, 2e3)
@@ -30,10 +35,10 @@ _MB = 2**20
 class Mosaic:
     """An open orthomosaic. Use it from one thread at a time."""
 
-    def __init__(self, source: Source, crs: CRS, transform: Affine, files: list[Path]) -> None:
+    def __init__(self, source: Source, crs: CRS, transform: Affine) -> None:
         self.source = source
         self.path = source.path
-        self.files = files
+        self.files = list(source.storage.files)
         """The raster with its masks, world file and, for a VRT, sources."""
         self.crs = crs
         self.transform = transform
@@ -57,6 +62,16 @@ class Mosaic:
                 f"{self.native_resolution_m:.2g} m wide: degrees and metres are probably mixed up. "
                 "Name its true CRS with --crs."
             )
+
+    def identity(self) -> dict[str, Any]:
+        """Plain values that change whenever the pixels may have."""
+        source = self.source
+        return {
+            "files": [(path.name, stamp) for path, stamp in source.storage.files.items()],
+            "bands": source.bands,
+            # An .aux.xml may set these, and it is not among the files.
+            "values": repr((source.alpha, source.nodata, source.border, source.stretch)),
+        }
 
     def view(self, resolution_m: float | None = None) -> View:
         """The mosaic in square ground pixels, along the raster's own rows.
@@ -97,23 +112,18 @@ class Mosaic:
         resolution_m = max(self.native_resolution_m, size_m.max() / max_size_px)
         width, height = (max(1, round(side / resolution_m)) for side in size_m)
         transform = Affine((right - left) / width, 0, left, 0, (bottom - top) / height, top)
-        view = View(
-            width, height, transform, resolution_m, self.source, ~self.transform @ transform
-        )
+        to_source = ~self.transform @ transform
+        is_large = width * height * abs(to_source.determinant) > LARGEST_DIRECT_PICTURE_PX
+        overview = self.source.overview if is_large else None
+        view = View(width, height, transform, resolution_m, self.source, to_source, overview)
         return view.read(0, 0, height, width)
 
     def row_cache(self, view: View, rows: int) -> rasterio.Env:
-        """A context in which GDAL keeps `rows` full rows of `view` decoded.
+        """A context in which GDAL keeps the blocks under windows of `rows` rows of `view` decoded.
 
         Otherwise a striped file is decoded again for every tile of a row.
         """
-        dataset = self.source.dataset
-        block_rows, block_cols = dataset.block_shapes[0]
-        stored_rows = rows * abs(view.to_source.e) + 2 * block_rows
-        needed = 1.2 * stored_rows * self.width * (dataset.count * self.source.dtype.itemsize + 1)
-        may_be_striped = block_cols == self.width or dataset.driver == "VRT"
-        limit = (1024 if may_be_striped else 256) * _MB
-        return rasterio.Env(GDAL_CACHEMAX=int(np.clip(needed, 64 * _MB, limit)))
+        return rasterio.Env(GDAL_CACHEMAX=cache_bytes(view, rows))
 
 
 @contextmanager
@@ -144,13 +154,19 @@ def open_mosaic(
         if not dataset.count:
             raise OrthosegError(f"{path.name} holds no single image. Export one as a GeoTIFF.")
         _check_size(dataset.height, dataset.width, path.name)
+        storage = Storage.of(dataset)
+        _check_blocks(storage.blocks, path.name)
         located, found_crs, transform = locate(dataset, crs)
         stack.callback(located.close)
-        # QGIS writes statistics to an .aux.xml on merely showing a raster: that is no change.
-        files = [
-            file for file in map(Path, dataset.files) if file.is_file() and file.suffix != ".xml"
-        ]
-        yield Mosaic(Source(located, path, bands), found_crs, transform, files)
+        yield Mosaic(Source(located, path, storage, bands), found_crs, transform)
+
+
+def _check_blocks(blocks: Blocks, name: str) -> None:
+    if (megabytes := blocks.rows * blocks.columns * blocks.pixel_bytes // _MB) > MAX_BLOCK_MB:
+        raise OrthosegError(
+            f"{name} can be read only in pieces of {megabytes:,} MB; the limit is {MAX_BLOCK_MB} "
+            "MB. Save it in tiles, as with gdal_translate -of COG."
+        )
 
 
 def _check_size(height: int, width: int, subject: str) -> None:

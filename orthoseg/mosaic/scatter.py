@@ -1,5 +1,6 @@
 """Patches spread evenly over a mosaic's ground, for a look at it without reading it all."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,10 @@ def scatter(view: View, count: int, size_px: int, within: Any = None) -> tuple[l
         start, end = np.maximum(start, pixels.min(axis=0)), np.minimum(end, pixels.max(axis=0))
     boxes: list[Box] = []
     tried = hits = 0
-    while tried < _TRIES and len(boxes) < count and hits < 4 * count:
-        col, row = map(int, start + (0.5 + tried * _STEPS) % 1 * (end - start))
+    places = (start + (0.5 + np.arange(_TRIES)[:, None] * _STEPS) % 1 * (end - start)).astype(int)
+    for col, row, is_ground in _tried(view, places[:, ::-1].tolist(), within, 2 * count):
         tried += 1
-        if within is not None and not shapely.contains_xy(within, *(view.transform @ (col, row))):
-            continue
-        if not view.read(row, col, 1, 1).valid.all():
+        if not is_ground:
             continue
         hits += 1
         top = min(max(0, row - height // 2), view.height - height)
@@ -42,4 +41,24 @@ def scatter(view: View, count: int, size_px: int, within: Any = None) -> tuple[l
         shared = (box.meet(other) for other in boxes)
         if sum(np.prod(part.shape) for part in shared if part) <= height * width / 2:
             boxes.append(box)
+        if len(boxes) == count or hits == 4 * count:
+            break
     return sorted(boxes), float(hits / tried * np.prod(end - start) / (view.width * view.height))
+
+
+def _tried(
+    view: View, places: list[list[int]], within: Any, at_once: int
+) -> Iterator[tuple[int, int, bool]]:
+    """The column and row of each (row, col), and whether it is ground.
+
+    Some are read at once and from the top down: to go up, a JPEG or PNG is decoded from its start.
+    """
+    for first in range(0, len(places), at_once):
+        some = places[first : first + at_once]
+        ground = {
+            (row, col)
+            for row, col in sorted(some)
+            if within is None or shapely.contains_xy(within, *(view.transform @ (col, row)))
+            if view.read(row, col, 1, 1).valid.all()
+        }
+        yield from ((col, row, (row, col) in ground) for row, col in some)

@@ -7,7 +7,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioIOError
@@ -16,6 +15,9 @@ from rasterio.windows import Window
 
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.bands import alpha_band, colour_bands
+from orthoseg.mosaic.damage import strict_decoding
+from orthoseg.mosaic.overview import LARGEST_DIRECT_PICTURE_PX, Overview
+from orthoseg.mosaic.storage import Storage
 from orthoseg.mosaic.stretch import Stretch
 
 # Black or white that covers no square of this side is a shadow or a glint, not missing ground.
@@ -27,6 +29,7 @@ _RINGING_PX = 12
 _LOSSY = ("JPEG", "YCbCr JPEG", "WEBP", "JXL")
 # Exporters' usual float fill values (-9999, -10000, -32767, -3e38) all lie below this.
 _LOWEST_REAL_VALUE = -999.0
+_HIGHEST_REAL_VALUE = 1e30
 _SAMPLE_GRID = 16
 _SAMPLE_PX = 64
 
@@ -34,9 +37,16 @@ _SAMPLE_PX = 64
 class Source:
     """Reads windows of one dataset. Use it from one thread at a time."""
 
-    def __init__(self, dataset: DatasetReader, path: Path, bands: str | Sequence[int] | None):
+    def __init__(
+        self,
+        dataset: DatasetReader,
+        path: Path,
+        storage: Storage,
+        bands: str | Sequence[int] | None,
+    ) -> None:
         self.dataset = dataset
         self.path = path
+        self.storage = storage
         self.dtype = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64"))
         if self.dtype.kind == "c" or len(set(dataset.dtypes[:3])) > 1:
             raise OrthosegError(
@@ -52,8 +62,9 @@ class Source:
         lossy = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION") in _LOSSY
         self._is_lossy = lossy or dataset.driver in _LOSSY
         self.nodata: float | None = dataset.nodatavals[self.bands[0] - 1]
-        self.border = self._undeclared_border()
-        self.stretch = None if self.dtype == np.uint8 else self._fit_stretch()
+        self.overview: Overview | None = None
+        if dataset.width * dataset.height > LARGEST_DIRECT_PICTURE_PX and not dataset.overviews(1):
+            self.overview = Overview(dataset.height, dataset.width, storage.blocks)
 
     def read(
         self, row: int, col: int, height: int, width: int, step: int = 1
@@ -80,19 +91,23 @@ class Source:
         inner = np.s_[
             max(0, row) - top : row + height - top, max(0, col) - left : col + width - left
         ]
+        rgb, valid = np.asarray(rgb[inner], np.uint8), valid[inner]
         before = max(0, -row), max(0, -col)
+        if self.overview:
+            self.overview.note(max(0, row), max(0, col), rgb, valid, step)
         after = max(0, row + height - rows), max(0, col + width - cols)
         padding = before[0], after[0], before[1], after[1]
+        if not (margin or any(padding)):
+            return rgb, valid
         return (
-            np.asarray(cv2.copyMakeBorder(rgb[inner], *padding, cv2.BORDER_REPLICATE), np.uint8),
-            np.pad(valid[inner], (padding[:2], padding[2:])),
+            np.asarray(cv2.copyMakeBorder(rgb, *padding, cv2.BORDER_REPLICATE), np.uint8),
+            np.pad(valid, (padding[:2], padding[2:])),
         )
 
     def _read_bands(self, bands: Sequence[int], window: Window, shape: tuple[int, int]) -> Any:
         """The bands' values. Band 0 alone stands for the dataset's mask."""
         try:
-            # Unless told otherwise, libjpeg paints the rest of a damaged file grey.
-            with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True):
+            with strict_decoding():
                 if bands[0] == 0:
                     return self.dataset.read_masks(self.bands[0], window=window, out_shape=shape)
                 return self.dataset.read(list(bands), window=window, out_shape=(len(bands), *shape))
@@ -106,14 +121,13 @@ class Source:
 
     def _read_declared(self, window: Window, shape: tuple[int, int]) -> tuple[Any, Any]:
         """(3, H, W) stored values, and the validity that the file declares."""
-        values = self._read_bands(self.bands, window, shape)
-        valid = np.ones(shape, bool)
-        if self.alpha:
-            valid &= self._read_bands([self.alpha], window, shape)[0] > 0
+        # In one read, since the bands of a block are decoded together.
+        stored = self._read_bands([*self.bands, *filter(None, [self.alpha])], window, shape)
+        values, valid = stored[:3], stored[3] > 0 if self.alpha else np.ones(shape, bool)
         if self.has_mask:
             valid &= self._read_bands([0], window, shape) > 0
         if self.dtype.kind != "u":
-            valid &= (np.isfinite(values) & (values > _LOWEST_REAL_VALUE)).all(axis=0)
+            valid &= _bridge_missing_bands(values)
         if self.nodata is not None and np.isfinite(self.nodata):
             valid &= ~self._filled_with(values, self.nodata)
         return values, valid
@@ -161,7 +175,8 @@ class Source:
         is_on = np.isin(values, (255, 65535))
         return last if is_on.any() and (is_on | (values == 0)).mean() > 0.98 else None
 
-    def _undeclared_border(self) -> float | None:
+    @cached_property
+    def border(self) -> float | None:
         """The value of a black or white border that the file passes off as ground."""
         rim = self._sample_windows(3, 4)
         del rim[4]
@@ -176,7 +191,12 @@ class Source:
                 return float(fill)
         return None
 
-    def _fit_stretch(self) -> Stretch:
+    @cached_property
+    def stretch(self) -> Stretch | None:
+        """What makes 8-bit values of the stored ones, unless they are so already."""
+        if self.dtype == np.uint8:
+            return None
+
         def ground(values: Any, valid: Any) -> Any:
             if self.border is not None:
                 valid = valid & ~self._filled_with(values, self.border)
@@ -188,3 +208,13 @@ class Source:
             whole = Window(0, 0, width, height)
             sample = ground(*self._read_declared(whole, (min(height, 1024), min(width, 1024))))
         return Stretch.fit(sample)
+
+
+def _bridge_missing_bands(values: Any) -> NDArray[np.bool_]:
+    """Where (3, H, W) values have any real band. There, the others take the real ones' mean."""
+    is_real = (values > _LOWEST_REAL_VALUE) & (values < _HIGHEST_REAL_VALUE)
+    has_any: NDArray[np.bool_] = is_real.any(axis=0)
+    if (partial := has_any & ~is_real.all(axis=0)).any():
+        pixels, real = values[:, partial], is_real[:, partial]
+        values[:, partial] = np.where(real, pixels, np.mean(pixels, axis=0, where=real))
+    return has_any

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 # Full scales in common use: fractions, 8, 12 and 16 bits, and reflectance times 10,000.
 _FULL_SCALES = (1.0, 255.0, 4095.0, 10000.0, 65535.0)
+# What 255 becomes when an 8-bit photograph is saved as fractions, as it is, or in 16 bits.
+_PHOTOGRAPH_WHITES = (1.0, 255.0, 255.0 * 256, 65535.0)
 _DARKEST_MEDIAN = 0.2
 _LIFTED_MEDIAN = 0.4
 
@@ -27,6 +29,10 @@ class Stretch:
         if top <= 0:
             return cls(white=1.0)
         # A photograph that was merely stored in more bits gets its own 8-bit values back.
+        for full in _PHOTOGRAPH_WHITES:
+            levels = values[:: 1 + values.size // 10_000] * (255 / full)
+            if full / 16 <= top <= full and np.abs(levels - levels.round()).max() < 0.01:
+                return cls(full)
         white = next((full for full in _FULL_SCALES if 0.5 * full <= top <= full), top * 1.08)
         # Linear reflectance is far darker than a photograph, to which a camera applies a gamma.
         if 0 < median / white < _DARKEST_MEDIAN:

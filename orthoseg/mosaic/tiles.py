@@ -35,6 +35,9 @@ class Box(NamedTuple):
         left, right = max(self.left, other.left), min(self.right, other.right)
         return Box(top, left, bottom, right) if top < bottom and left < right else None
 
+    def joined(self, other: "Box") -> "Box":
+        return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+
     def holds(self, other: "Box") -> bool:
         return (
             self.top <= other.top

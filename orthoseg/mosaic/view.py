@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
+from orthoseg.mosaic.overview import Overview, Read
 from orthoseg.mosaic.source import Source
 
 # Resampling holds up to 16 stored pixels for each new one, so large reads go in strips.
@@ -38,6 +40,8 @@ class View:
     source: Source
     to_source: Affine
     """From (col, row) to the raster's own columns and rows."""
+    overview: Overview | None = None
+    """For a view that is only looked at: it stands in for the file where it is fine enough."""
 
     def read(self, row: int, col: int, height: int, width: int) -> Pixels:
         """A window, which may overhang the edges."""
@@ -85,15 +89,16 @@ class View:
         a, b, _, d, e, _ = to_source[:6]
         scale = max(1.0, min(math.hypot(a, d), math.hypot(b, e)) + 1e-6)
         step = 2 ** max(0, int(math.log2(scale)) - 1)
+        read: Read = self.source.read
+        if self.overview and scale >= self.overview.step:
+            read, step = partial(self.overview.read, read), max(step, self.overview.step)
         block = int(scale / step)
         to_blocks = Affine.scale(1 / (step * block)) @ to_source
         corners = np.array([to_blocks @ (x, y) for x in (0, width) for y in (0, height)])
         left, top = (int(edge) - 1 for edge in np.floor(corners.min(axis=0)))
         right, bottom = (int(edge) + 1 for edge in np.ceil(corners.max(axis=0)))
         size = right - left, bottom - top
-        rgb, valid = self.source.read(
-            top * block, left * block, size[1] * block, size[0] * block, step
-        )
+        rgb, valid = read(top * block, left * block, size[1] * block, size[0] * block, step)
         if not valid.any():
             return np.zeros((height, width, 3), np.uint8), np.zeros((height, width), bool)
 

@@ -64,7 +64,7 @@ def inspect(mosaic: str | Path, *, config: str | Path | None = None, **options: 
 
 def _storage(source: Source) -> str:
     dataset = source.dataset
-    layout = "striped" if dataset.block_shapes[0][1] == dataset.width else "tiled"
+    layout = "striped" if source.storage.blocks.is_striped else "tiled"
     compression = dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION")
     overviews = "with overviews" if dataset.overviews(1) else None
     parts = dataset.driver, f"{dataset.count} bands", layout, compression, overviews

@@ -132,6 +132,22 @@ def test_nodata_in_one_band_or_a_glint_makes_no_hole(tmp_path):
     assert read(write_raster(tmp_path / "a.tif", scene, nodata=255)).valid.all()
 
 
+@pytest.mark.parametrize("nodata", [-10000, np.nan])
+def test_a_float_pixel_that_lacks_one_band_makes_no_hole(nodata, tmp_path):
+    scene = bordered(nodata, REFLECTANCE)
+    scene[150:190, 50:90, 0] = nodata
+    pixels = read(write_raster(tmp_path / "a.tif", scene, nodata=nodata))
+    assert (pixels.valid == GROUND).all()
+    assert (pixels.rgb[..., 1:] == bordered(0)[..., 1:]).all()
+    assert pixels.rgb[160, 60, 0] == pytest.approx(SCENE[160, 60, 1:].mean(), abs=1)
+
+
+@pytest.mark.parametrize("factor", [np.uint16(257), np.uint16(256), np.float32(1 / 255)])
+def test_a_dark_photograph_in_more_bits_keeps_its_own_values(factor, tmp_path):
+    dark = SCENE // 4
+    assert (read(write_raster(tmp_path / "a.tif", dark * factor)).rgb == dark).all()
+
+
 def test_a_black_backdrop_is_ground(tmp_path):
     y, x = np.mgrid[:240, :320] % 40 - 20
     scene = SCENE * (np.hypot(y, x) < 10)[..., None]
@@ -229,17 +245,26 @@ def test_a_raster_past_the_limit_is_refused(tmp_path):
         read(path)
 
 
-@pytest.mark.parametrize("damage", ["overwritten", "GTiff", "JPEG", "lost source"])
+def test_a_raster_in_one_huge_piece_is_refused(tmp_path):
+    profile = {"blockysize": 9000, "compress": "lzw", "sparse_ok": True, "transform": CENTIMETRE}
+    rasterio.open(
+        tmp_path / "a.tif", "w", "GTiff", 9000, 9000, 3, dtype="uint16", **profile
+    ).close()
+    with pytest.raises(OrthosegError, match="gdal_translate -of COG"):
+        read(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("damage", ["deflate", "jpeg", "GTiff", "JPEG", "lost source"])
 def test_unreadable_pixels_are_named(damage, tmp_path):
     path = tmp_path / "a.tif"
     if damage == "lost source":
         path, _ = copied(path, "VRT"), path.unlink()
-    elif damage != "overwritten":
+    elif damage in ("GTiff", "JPEG"):
         write_raster(path, SCENE, driver=damage)
         path.write_bytes(path.read_bytes()[:-3000])
     else:
-        data = bytearray(write_raster(path, SCENE, compress="deflate", tiled=True).read_bytes())
-        data[len(data) // 3 : len(data) // 2] = bytes(len(data) // 2 - len(data) // 3)
+        data = bytearray(write_raster(path, SCENE, compress=damage, tiled=True).read_bytes())
+        data[len(data) // 3 : len(data) // 3 + 999] = b"\xff" * 999
         path.write_bytes(data)
     with pytest.raises(OrthosegError, match=r"cannot be read in rows \d+-\d+"):
         read(path)

@@ -1,0 +1,78 @@
+"""How a raster is stored: in which files, and in what blocks."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.enums import MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.io import DatasetReader
+
+from orthoseg.errors import OrthosegError
+
+Stamp = tuple[int, int] | None
+"""A file's size and time of change, or None where it is gone."""
+
+_DEEPEST_VRT = 4
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """What must be decoded to read any one pixel."""
+
+    rows: int
+    columns: int
+    pixel_bytes: int
+    is_striped: bool
+
+
+@dataclass(frozen=True)
+class Storage:
+    files: dict[Path, Stamp]
+    """The raster with its masks, world file and, for a VRT, sources, as they were on opening."""
+    blocks: Blocks
+
+    @classmethod
+    def of(cls, dataset: DatasetReader, depth: int = 0) -> "Storage":
+        """A VRT's own blocks mean nothing, so it goes by those of its last source."""
+        # QGIS writes statistics to an .aux.xml on merely showing a raster: that is no change.
+        paths = [path for path in map(Path, dataset.files) if path.suffix != ".xml"]
+        files = {path: stamp for path in paths if (stamp := _stamp(path))}
+        rows, columns = dataset.block_shapes[0]
+        pixel_bytes = sum(
+            np.dtype(name.replace("_int16", "64")).itemsize for name in dataset.dtypes
+        )
+        pixel_bytes += MaskFlags.per_dataset in dataset.mask_flag_enums[0]
+        blocks = Blocks(rows, columns, pixel_bytes, columns == dataset.width)
+        sources = paths[1:] if dataset.driver == "VRT" and depth < _DEEPEST_VRT else []
+        for path in [*(p for p in sources[:-1] if p.suffix.lower() == ".vrt"), *sources[-1:]]:
+            with (
+                suppress(RasterioIOError),  # Reading its pixels will name it.
+                warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+                rasterio.open(path) as source,
+            ):
+                inner = cls.of(source, depth + 1)
+                files |= inner.files
+                stored = inner.blocks
+                most_bytes = max(pixel_bytes, stored.pixel_bytes)
+                blocks = Blocks(stored.rows, stored.columns, most_bytes, stored.is_striped)
+        return cls(files, blocks)
+
+    def check_unchanged(self) -> None:
+        for path, stamp in self.files.items():
+            if _stamp(path) != stamp:
+                raise OrthosegError(
+                    f"{path.name} changed or vanished while it was being read. Wait until its "
+                    "export or copy has ended, check its disk, and give the same command again."
+                )
+
+
+def _stamp(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
