@@ -1,7 +1,9 @@
 """Checks what a segmenter returned, and trims it to the ground that was really there."""
 
+import math
 from collections.abc import Iterable
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,17 +24,17 @@ def trim(
         mask = np.asarray(instance.mask, bool)
         row, col = int(instance.row), int(instance.col)
         given = Box(row, col, row + mask.shape[0], col + mask.shape[1])
-        if not (seen := given.meet(image)):
+        if not (seen := given if mask.size and image.holds(given) else given.meet(image)):
             continue
         mask = mask[seen.within(given)]
         if not all_valid:
             mask = mask & valid[seen.within(image)]
-        if box := Box.around(mask, seen.top, seen.left):
+        x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+        if width:
             # A copy, as a view would keep a plug-in's whole image alive, or change with it.
-            tight = mask[box.within(seen)].copy()
-            trimmed.append(
-                Instance(tight, box.top, box.left, float(instance.score), int(instance.label))
-            )
+            tight = mask[y : y + height, x : x + width].copy()
+            score, label = float(instance.score), int(instance.label)
+            trimmed.append(Instance(tight, seen.top + y, seen.left + x, score, label))
     return trimmed
 
 
@@ -41,7 +43,7 @@ def _check(instance: Instance, class_count: int) -> None:
         problem = "something other than an orthoseg.Instance with a 2-D mask"
     elif not 0 <= instance.label < class_count:
         problem = f"label {instance.label}, but its classes have indexes 0 to {class_count - 1}"
-    elif not np.isfinite(instance.score):
+    elif not math.isfinite(instance.score):
         problem = f"the score {instance.score}"
     else:
         return

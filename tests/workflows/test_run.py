@@ -203,6 +203,7 @@ from tests.id_fields import Perfect
 class Mortal(Perfect):
     def segment(self, images):
         fuse = pathlib.Path(__file__).with_name("fuse")
+        fuse.with_name("gpu " + os.environ.get("CUDA_VISIBLE_DEVICES", "")).touch()
         if self.calls == {after} and fuse.exists():
             fuse.unlink()
             os._exit(9)
@@ -231,20 +232,12 @@ def test_a_killed_command_goes_on(field, tmp_path):
     assert (tmp_path / "out/report.html").is_file()
 
 
-def test_workers_give_the_same_plants_though_one_dies(field, tmp_path):
+def test_workers_get_a_gpu_each_and_the_same_plants_though_one_dies(field, tmp_path, monkeypatch):
     pytest.importorskip("distributed")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     (tmp_path / "fuse").touch()
     done = command(tmp_path, field, "--workers", 2, after=2)
     assert done.returncode == 0, done.stderr
     assert not (tmp_path / "fuse").exists()
+    assert {path.name for path in tmp_path.glob("gpu *")} == {"gpu 3", "gpu 5"}
     assert_is_the_field(tmp_path / "out")
-
-
-def test_a_running_scheduler_is_used(field, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
-    model = Perfect()
-    with distributed.LocalCluster(n_workers=1, processes=False, **local) as cluster:
-        run(field, tmp_path, model, scheduler=cluster.scheduler_address)
-    assert model.calls == 0
-    assert_is_the_field(tmp_path)

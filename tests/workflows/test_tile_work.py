@@ -1,5 +1,7 @@
+import os
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from orthoseg import Instance, OrthosegError
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.mosaic.tiles import TileGrid
 from orthoseg.segment.model import Model
+from orthoseg.workflows.finding import tile_work
 from orthoseg.workflows.finding.tile_work import TileWorker
 from tests.id_fields import write_raster
 
@@ -34,7 +37,7 @@ def results(view, segment, **model):
     return TileWorker(view, replace(Model(Calling(segment), "test", ""), **model)).results(GRID)
 
 
-@pytest.mark.parametrize("backend", ["plug-in", "onnxruntime"])
+@pytest.mark.parametrize("backend", ["plug-in", "torch cpu"])
 def test_valid_pixels_arrive_unchanged_and_only_networks_get_a_soft_edge(view, backend):
     seen = []
     everything = Instance(np.ones((99, 99), bool), -9, -9)
@@ -52,6 +55,33 @@ def test_running_out_of_memory_shrinks_the_batch(view):
 
     scores = [result.instances[0].score for result in results(view, segment, batch_size=8)]
     assert scores == [PIXELS[0, tile.core.right - 1, 0] for tile in GRID]
+
+
+def test_an_exported_network_takes_two_tiles_at_once_and_answers_in_order(view, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    pair = threading.Barrier(2, timeout=60)
+
+    def segment(images):
+        pair.wait()
+        return [[Instance(np.ones((1, 1), bool), 0, 20, images[0, 0, -1, 0])]]
+
+    found = results(view, segment, backend="onnxruntime int8")
+    scores = [result.instances[0].score for result in found]
+    assert scores == [PIXELS[0, tile.core.right - 1, 0] for tile in GRID]
+
+
+def test_a_stage_that_two_threads_are_in_is_timed_once(monkeypatch):
+    monkeypatch.setattr(tile_work, "time", SimpleNamespace(perf_counter=iter(range(9)).__next__))
+    stopwatch = tile_work.Stopwatch()
+    with stopwatch.timing("network"), stopwatch.timing("network"):
+        pass
+    assert stopwatch.seconds == {"network": 3}
+
+
+def test_a_mosaic_that_is_rewritten_during_the_run_is_noticed(view):
+    os.utime(view.source.path, (0, 0))
+    with pytest.raises(OrthosegError, match="changed or vanished"):
+        list(results(view, lambda images: [[]]))
 
 
 def test_the_model_works_ahead_of_its_consumer(view):

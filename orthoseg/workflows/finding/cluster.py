@@ -2,19 +2,25 @@
 
 import logging
 import os
+import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
+from orthoseg import __version__
 from orthoseg.errors import OrthosegError
+from orthoseg.mosaic.overview import Piece
 from orthoseg.mosaic.reader import open_mosaic
+from orthoseg.mosaic.stretch import Stretch
 from orthoseg.mosaic.tiles import Tile
+from orthoseg.segment.cap import CapWarning, cap_warnings
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Segmenter
@@ -25,6 +31,7 @@ from orthoseg.workflows.finding.tile_work import Stopwatch, TileResult, TileWork
 _MAX_TILES_A_TASK = 16
 _CONNECT_TIMEOUT_S = 15
 _NO_WORKER_TIMEOUT_S = 300
+_AGAIN = "then give the same command again: it goes on where it stopped."
 
 # In a worker: its model, and a lock, since a plug-in need not be safe for threads.
 _loaded: dict[tuple[str, str], Model] = {}
@@ -35,15 +42,29 @@ _turn = threading.Lock()
 class _Job:
     """All that a worker needs to see the same pixels with the same model."""
 
+    version: str
     mosaic: Path
+    file_bytes: int
     bands: tuple[int, ...]
     crs: str | None
+    border: float | None
+    stretch: Stretch | None
     resolution_m: float
     model: str | Path | Segmenter
     fingerprint: str
     device: str
     gpus: tuple[str, ...]
     """The GPUs to share out among local workers."""
+
+
+@dataclass(frozen=True)
+class _Done:
+    """What a worker sends back for some tiles."""
+
+    packed: list[bytes]
+    seconds: dict[str, float]
+    overview: Piece | None
+    warnings: list[str]
 
 
 def cluster_results(
@@ -53,41 +74,61 @@ def cluster_results(
     options, model = plan.options, plan.options.model
     if isinstance(model, str | Path) and Path(model).is_dir():
         model = Path(model).absolute()
-    gpus = _local_gpus() if options.workers and "cuda" in plan.model.backend else ()
-    mosaic = plan.mosaic
+    gpus = _local_gpus() if options.workers and options.device != "cpu" else ()
+    source = plan.mosaic.source
     job = _Job(
-        mosaic.path.absolute(),
-        mosaic.source.bands,
+        __version__,
+        source.path.absolute(),
+        source.path.stat().st_size,
+        source.bands,
         options.crs,
+        source.border,
+        source.stretch,
         plan.view.resolution_m,
         model,
         plan.model.fingerprint,
         options.device,
         gpus,
     )
-    remaining = iter(tiles)
     with _connect(options.workers, options.scheduler) as client:
+        tasks = _tasks(plan, tiles, max(1, _workers(client)))
         pending: deque[tuple[list[Tile], Any]] = deque()
         while True:
             # Asked anew each time, as workers come and go.
-            depth = 3 * max(1, len(client.nthreads()))
-            size = min(_MAX_TILES_A_TASK, max(1, len(plan.tile_indexes) // (4 * depth)))
-            while len(pending) < depth and (task := list(islice(remaining, size))):
+            depth = 3 * max(1, _workers(client))
+            for task in islice(tasks, max(0, depth - len(pending))):
                 pending.append((task, client.submit(_run_tiles, job, task, pure=False)))
             if not pending:
                 return
             task, future = pending.popleft()
-            packed, seconds = _outcome(client, future)
-            for stage, spent in seconds.items():
+            done = _outcome(client, future)
+            source.storage.check_unchanged()
+            for warning in done.warnings:
+                warnings.warn(warning, CapWarning, stacklevel=1)
+            for stage, spent in done.seconds.items():
                 stopwatch.add(stage, spent)
-            yield from map(unpack, task, packed)
+            if source.overview and done.overview:
+                source.overview.paste(done.overview)
+            yield from map(unpack, task, done.packed)
+
+
+def _tasks(plan: Plan, tiles: Iterable[Tile], workers: int) -> Iterator[list[Tile]]:
+    """Runs of tiles along a row. Of a striped file, whole rows, so that one worker decodes each."""
+    size = min(_MAX_TILES_A_TASK, max(1, len(plan.tile_indexes) // (12 * workers)))
+    if plan.mosaic.source.storage.blocks.is_striped:
+        size = max(size, plan.grid.columns * min(plan.grid.rows, workers) // workers)
+    for _, row in groupby(tiles, key=lambda tile: tile.core.top):
+        while task := list(islice(row, size)):
+            yield task
 
 
 @contextmanager
 def _connect(workers: int | None, scheduler: str | None) -> Iterator[Any]:
     try:
         import dask
+        from dask.system import CPU_COUNT
         from distributed import Client, LocalCluster
+        from distributed.client import ClosedClientError
     except ImportError as error:
         raise OrthosegError(
             "--workers and --scheduler need Dask. Install it with: pip install distributed"
@@ -95,7 +136,7 @@ def _connect(workers: int | None, scheduler: str | None) -> Iterator[Any]:
     with ExitStack() as stack:
         target: Any = scheduler
         if workers:
-            threads = max(1, (os.cpu_count() or 1) // workers)
+            threads = max(1, CPU_COUNT // workers)
             stack.enter_context(
                 dask.config.set({"distributed.nanny.pre-spawn-environ.OMP_NUM_THREADS": threads})
             )
@@ -118,53 +159,89 @@ def _connect(workers: int | None, scheduler: str | None) -> Iterator[Any]:
                 f"No Dask scheduler answers at {scheduler} ({error}). Check the address that "
                 "`dask scheduler` printed."
             ) from error
-        yield stack.enter_context(client)
+        try:
+            yield stack.enter_context(client)
+        except ClosedClientError as error:
+            raise _lost() from error
 
 
-def _outcome(client: Any, future: Any) -> tuple[list[bytes], dict[str, float]]:
+def _lost() -> OrthosegError:
+    return OrthosegError(f"The Dask scheduler no longer answers. Start it anew, {_AGAIN}")
+
+
+def _workers(client: Any) -> int:
+    if client.status != "running":
+        raise _lost()
+    try:
+        return len(client.nthreads())
+    except (OSError, CancelledError) as error:
+        raise _lost() from error
+
+
+def _outcome(client: Any, future: Any) -> _Done:
     from distributed import KilledWorker
 
-    again = "then give the same command again: it goes on where it stopped."
     while True:
         try:
             return future.result(timeout=_NO_WORKER_TIMEOUT_S)
         except TimeoutError:
             if future.done():
                 return future.result()
-            if not client.nthreads():
-                raise OrthosegError(f"The cluster has no workers. Start some, {again}") from None
+            if not _workers(client):
+                raise OrthosegError(f"The cluster has no workers. Start some, {_AGAIN}") from None
         except (KilledWorker, CancelledError) as error:
+            _workers(client)
             raise OrthosegError(
-                f"The cluster gave up on some tiles ({type(error).__name__}). See its logs, {again}"
+                f"Dask gave up on some tiles ({type(error).__name__}). See its logs, {_AGAIN}"
+            ) from error
+        except (RuntimeError, ImportError) as error:
+            if isinstance(error, RuntimeError) and "deserialization" not in str(error):
+                raise
+            raise OrthosegError(
+                f"The cluster cannot load this job's code ({error.__cause__ or error}). Install "
+                "orthoseg and the model's packages on its scheduler and on every worker."
             ) from error
 
 
 def _local_gpus() -> tuple[str, ...]:
-    import torch
+    """The model is loaded by now, so it has imported torch if it can use a GPU through it."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return tuple(visible.replace(",", " ").split())
+    torch = sys.modules.get("torch")
+    return tuple(map(str, range(torch.cuda.device_count()))) if torch else ()
 
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return tuple(visible.split(",") if visible else map(str, range(torch.cuda.device_count())))
 
-
-def _run_tiles(job: _Job, tiles: list[Tile]) -> tuple[list[bytes], dict[str, float]]:
+def _run_tiles(job: _Job, tiles: list[Tile]) -> _Done:
     """Runs in a worker."""
-    with _turn, open_mosaic(job.mosaic, job.bands, job.crs) as mosaic:
+    if job.version != __version__:
+        raise OrthosegError(f"A worker has orthoseg {__version__}. Install {job.version} on it.")
+    if not job.mosaic.is_file() or job.mosaic.stat().st_size != job.file_bytes:
+        raise OrthosegError(
+            f"A worker finds no file, or another one, at {job.mosaic}. Put the mosaic on a disk "
+            "that all machines share under the same path."
+        )
+    with _turn, cap_warnings() as capped, open_mosaic(job.mosaic, job.bands, job.crs) as mosaic:
+        source = mosaic.source
+        # Working these out again would read samples from all over the mosaic, for each task.
+        source.border, source.stretch = job.border, job.stretch
         model = _worker_model(job)
         view = view_for(model, mosaic.view(job.resolution_m))
         worker = TileWorker(view, model)
         with mosaic.row_cache(view, max(tile.window.shape[0] for tile in tiles)):
-            return [pack(result) for result in worker.results(tiles)], worker.stopwatch.seconds
+            packed = [pack(result) for result in worker.results(tiles)]
+        piece = source.overview.piece() if source.overview else None
+        return _Done(packed, worker.stopwatch.seconds, piece, capped)
 
 
 def _worker_model(job: _Job) -> Model:
     from distributed import get_worker
 
+    if job.gpus:  # A local cluster names its workers 0, 1, 2 and so on.
+        os.environ["CUDA_VISIBLE_DEVICES"] = job.gpus[int(get_worker().name) % len(job.gpus)]
     if not isinstance(job.model, str | Path):
         return load_model(job.model)
     key = job.fingerprint, job.device
     if key not in _loaded:
-        if job.gpus:  # A local cluster names its workers 0, 1, 2 and so on.
-            os.environ["CUDA_VISIBLE_DEVICES"] = job.gpus[int(get_worker().name) % len(job.gpus)]
         _loaded.clear()
         model = load_model(job.model, job.device)
         if model.fingerprint != job.fingerprint:

@@ -58,6 +58,10 @@ class Journal:
     def __init__(self, database: sqlite3.Connection, key: Mapping[str, Any]) -> None:
         self._database = database
         text = json.dumps({"format_version": _FORMAT_VERSION, **key}, sort_keys=True)
+        # No tile waits for the disk, and a power cut costs the last ones but spoils none.
+        # With the exclusive lock, this needs no shared memory, which network drives lack.
+        for setting in ("locking_mode = EXCLUSIVE", "journal_mode = WAL", "synchronous = NORMAL"):
+            database.execute(f"PRAGMA {setting}")
         database.execute("CREATE TABLE IF NOT EXISTS run (key TEXT)")
         database.execute("CREATE TABLE IF NOT EXISTS tiles (tile INTEGER PRIMARY KEY, data BLOB)")
         self.dropped = 0

@@ -1,20 +1,24 @@
 """Reads tiles and runs the model on them, each in a thread of its own so that they overlap."""
 
+import os
+import re
+import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from itertools import groupby, islice, repeat, takewhile
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orthoseg.errors import OrthosegError
+from orthoseg.mosaic.striped import read_tiles
 from orthoseg.mosaic.tiles import Box, Tile
-from orthoseg.mosaic.view import View
+from orthoseg.mosaic.view import Pixels, View
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
 from orthoseg.stitch.instances import trim
@@ -25,6 +29,8 @@ Done = TypeVar("Done")
 
 # Empty margins are cut in steps of the networks' stride, so a plant keeps its place on their grid.
 _STRIDE_PX = 32
+# torch's own words, and those of cuDNN and cuBLAS beneath it.
+_OUT_OF_MEMORY = re.compile("out of memory|ALLOC_FAILED|can't allocate memory")
 
 
 @dataclass(frozen=True)
@@ -50,15 +56,29 @@ class Stopwatch:
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
+        self._running: Counter[str] = Counter()
+        self._since: dict[str, float] = {}
+        self._lock = threading.Lock()
 
     def add(self, stage: str, seconds: float) -> None:
         self.seconds[stage] = self.seconds.get(stage, 0.0) + seconds
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.add(stage, time.perf_counter() - start)
+        """Time in which several threads are in one stage counts once."""
+        self._count(stage, 1)
+        try:
+            yield
+        finally:
+            self._count(stage, -1)
+
+    def _count(self, stage: str, change: int) -> None:
+        with self._lock:
+            now = time.perf_counter()
+            if self._running[stage]:
+                self.add(stage, now - self._since[stage])
+            self._since[stage] = now
+            self._running[stage] += change
 
 
 def view_for(model: Model, view: View) -> View:
@@ -77,22 +97,22 @@ class TileWorker:
 
     def results(self, tiles: Iterable[Tile]) -> Generator[TileResult, None, None]:
         """A result for each tile, in order. Close the iterator before the mosaic."""
-        remaining = iter(tiles)
-        batches = iter(lambda: list(islice(remaining, self._model.batch_size)), [])
+        windows, threads = read_tiles(self._view, tiles), _model_threads(self._model)
         with (
-            closing(_map_ahead(self._read, batches)) as read,
-            closing(_map_ahead(self._segment, read)) as segmented,
+            closing(_map_ahead(self._read, repeat(windows))) as read,
+            closing(_map_ahead(self._segment, takewhile(bool, read), threads)) as segmented,
         ):
             for batch in segmented:
                 yield from batch
 
-    def _read(self, tiles: list[Tile]) -> list[_Image | Tile]:
+    def _read(self, windows: Iterator[tuple[Tile, Pixels]]) -> list[_Image | Tile]:
+        """The next batch, which is empty after the last."""
         with self.stopwatch.timing("reading"):
-            return [self._image(tile) or tile for tile in tiles]
+            batch = islice(windows, self._model.batch_size)
+            return [self._image(tile, pixels) or tile for tile, pixels in batch]
 
-    def _image(self, tile: Tile) -> _Image | None:
+    def _image(self, tile: Tile, pixels: Pixels) -> _Image | None:
         window = tile.window
-        pixels = self._view.read(window.top, window.left, *window.shape)
         if pixels.valid.all():
             return _Image(tile, Patch(pixels.valid, window), pixels.rgb)
         used = Box.around(pixels.valid)
@@ -130,7 +150,7 @@ class TileWorker:
             try:
                 answer = self._model.segmenter.segment(batch)
             except (RuntimeError, MemoryError) as error:
-                if not isinstance(error, MemoryError) and "out of memory" not in str(error):
+                if not (isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error))):
                     raise
                 if len(batch) == 1:
                     raise OrthosegError(
@@ -159,14 +179,25 @@ class TileWorker:
         return TileResult(image.tile, image.valid.on(image.tile.core), instances)
 
 
-def _map_ahead(work: Callable[[Item], Done], items: Iterable[Item]) -> Generator[Done, None, None]:
-    """`map` in one other thread, which stays two items ahead."""
-    pool = ThreadPoolExecutor(max_workers=1)
+def _model_threads(model: Model) -> int:
+    """Masks are decoded on one core, so meanwhile a second tile keeps the others busy.
+
+    Only an exported network is known to be safe for threads.
+    """
+    is_exported = model.backend.startswith("onnxruntime")
+    return 2 if is_exported and os.environ.get("OMP_NUM_THREADS") != "1" else 1
+
+
+def _map_ahead(
+    work: Callable[[Item], Done], items: Iterable[Item], threads: int = 1
+) -> Generator[Done, None, None]:
+    """`map` in other threads, which stay two items ahead each."""
+    pool = ThreadPoolExecutor(max_workers=threads)
     pending: deque[Future[Done]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2:
+            if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
