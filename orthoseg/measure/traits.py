@@ -117,14 +117,14 @@ def _previous(ring: Indices) -> Indices:
 
 
 def _without_steps(corners: Any, ring: Indices, pixel_m: float) -> tuple[Any, Indices]:
-    """Closed rings of complex points, with each edge of one pixel replaced by its middle.
+    """Closed rings of complex points, with each edge of a pixel or two replaced by its middle.
 
-    Along pixels' edges a disc is 27% longer than round. Any slanted line steps by single pixels,
-    so their middles follow it, while a true corner, between two longer edges, stays sharp.
+    Along pixels' edges a disc is 27% longer than round. A slanted line steps by single pixels, or
+    by two in an enlarged mask. Their middles follow it, while a true corner stays sharp.
     """
     edge = np.flatnonzero(ring[1:] == ring[:-1])
     start, end, ring = corners[edge], corners[edge + 1], ring[edge]
-    is_step = np.abs(end - start) < 1.5 * pixel_m
+    is_step = np.abs(end - start) < 2.5 * pixel_m
     kept = is_step | ~is_step[_previous(ring)]
     return np.where(is_step, (start + end) / 2, start)[kept], ring[kept]
 

@@ -42,9 +42,9 @@ def rescale_mask(
 def restored(found: Instance, scale: float, height: int, width: int) -> Instance | None:
     """An instance in the image that is `scale` times as large, unless nothing is left of it."""
     mask: NDArray[Any] = found.mask
-    rim = _RIM_PX if scale >= 2 else 0
+    rim = _RIM_PX if scale > 1.5 else 0
     if rim:  # Otherwise the coarse pixels' steps would show, and lengthen the perimeter.
-        mask = cv2.GaussianBlur(np.pad(mask.astype(np.float32), rim), (0, 0), 0.6)
+        mask = cv2.GaussianBlur(np.pad(mask.astype(np.float32), rim), (0, 0), 0.9)
     mask, row, col = rescale_mask(mask, found.row - rim, found.col - rim, scale, height, width)
     x, y, across, down = cv2.boundingRect(mask.view(np.uint8))
     cropped = mask[y : y + down, x : x + across].copy()

@@ -81,6 +81,12 @@ def test_a_bad_manifest_is_refused_with_its_cause(tmp_path, text, complaint):
         read(tmp_path, text)
 
 
+def test_a_manifest_cannot_name_a_pickled_model(tmp_path):
+    (tmp_path / "best.pt").touch()
+    with pytest.raises(OrthosegError, match="is a pickle"):
+        read(tmp_path, "mosaic,model\na.tif,best.pt")
+
+
 def test_every_preset_is_valid_and_sets_something():
     assert presets() == ["breeding-trial", "orchard", "stand-count", "wild-survey"]
     assert len({gather_options({}, name) for name in [None, *presets()]}) == 5
