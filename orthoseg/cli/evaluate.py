@@ -23,7 +23,11 @@ _SHOWN = {
 
 @click.command("evaluate")
 @data_option
-@click.option("--model", metavar="MODEL", help="A bundled model, a model folder or module:Factory.")
+@click.option(
+    "--model",
+    metavar="MODEL",
+    help="A bundled model, a model folder, a YOLO checkpoint or module:Factory.",
+)
 @click.option(
     "--predictions",
     metavar="FILE",

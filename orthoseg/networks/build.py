@@ -6,18 +6,23 @@ import torch
 
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.leafinst.network import LeafInst
-from orthoseg.networks.settings import LeafInstSettings, NetworkSettings
+from orthoseg.networks.settings import LeafInstSettings, Mask2FormerSettings, NetworkSettings
 
 if TYPE_CHECKING:
+    from orthoseg.networks.mask2former import Mask2Former
     from orthoseg.networks.mask_rcnn import MaskRcnn
 
-Network: TypeAlias = "LeafInst | MaskRcnn"
+Network: TypeAlias = "LeafInst | MaskRcnn | Mask2Former"
 
 
 def build_network(settings: NetworkSettings, class_count: int, *, pretrained: bool) -> Network:
-    """`pretrained` starts the backbone from ImageNet weights, which timm downloads once."""
+    """`pretrained` starts from ImageNet weights, or Mask2Former's checkpoint: one download."""
     if isinstance(settings, LeafInstSettings):
         return LeafInst(settings, class_count, pretrained=pretrained)
+    if isinstance(settings, Mask2FormerSettings):
+        from orthoseg.networks.mask2former import Mask2Former
+
+        return Mask2Former(settings, class_count, pretrained=pretrained)
     from orthoseg.networks.mask_rcnn import MaskRcnn
 
     return MaskRcnn(settings, class_count, pretrained=pretrained)

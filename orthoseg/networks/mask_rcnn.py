@@ -1,8 +1,8 @@
 """torchvision's Mask R-CNN, with no resizing and no limit on detections."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torchvision.models.detection import MaskRCNN
@@ -13,26 +13,34 @@ from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredic
 from torchvision.ops import FeaturePyramidNetwork
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
-from orthoseg.datasets.crops import paint
 from orthoseg.datasets.records import LabelledImage
 from orthoseg.networks.backbone import Backbone
 from orthoseg.networks.settings import MaskRcnnSettings
+from orthoseg.networks.whole_masks import whole_masks
 
 _FIRST_PROPOSALS = 1000
 _PROPOSALS_PER_PLANT = 6
 _UNLIMITED = 2**31 - 1
 
 
-def _target(image: LabelledImage, device: torch.device) -> dict[str, Tensor]:
-    masks = np.zeros((len(image.labels), image.height, image.width), bool)
-    for mask, label in zip(masks, image.labels, strict=True):
-        paint(mask, label)
+def _target(image: LabelledImage, masks: Tensor) -> dict[str, Tensor]:
     target = {
         "boxes": torch.tensor([label.box for label in image.labels]).float().view(-1, 4),
         "labels": torch.tensor([label.label + 1 for label in image.labels]).long(),
-        "masks": torch.from_numpy(masks).byte(),
+        "masks": masks.byte(),
     }
-    return {name: tensor.to(device) for name, tensor in target.items()}
+    return {name: tensor.to(masks.device) for name, tensor in target.items()}
+
+
+def _in_float32(module: nn.Module, inputs: Any, outputs: Any) -> Any:
+    """A hook. torchvision makes anchors and boxes in the type of these outputs, and under mixed
+    precision a coordinate of 1,000 would be rounded to the nearest 4 pixels.
+    """
+    if isinstance(outputs, Tensor):
+        return outputs.float()
+    if isinstance(outputs, dict):
+        return {name: each.float() for name, each in outputs.items()}
+    return type(outputs)(_in_float32(module, inputs, each) for each in outputs)
 
 
 class MaskRcnn(nn.Module):
@@ -59,8 +67,14 @@ class MaskRcnn(nn.Module):
             mask_predictor=MaskRCNNPredictor(width, width, class_count + 1),
             box_detections_per_img=_UNLIMITED,
             box_batch_size_per_image=settings.regions_per_image,
+            # As torchvision's 2,000 are to its 512: suppressing more would only cost time.
+            rpn_pre_nms_top_n_train=4 * settings.regions_per_image,
+            rpn_post_nms_top_n_train=4 * settings.regions_per_image,
         )
         self.rpn, self.roi_heads = whole.rpn, whole.roi_heads
+        predictors = self.roi_heads.box_predictor, self.roi_heads.mask_predictor
+        for part in (self.pyramid, self.rpn.head, *predictors):
+            part.register_forward_hook(_in_float32)
 
     def _features(self, pixels: Tensor) -> tuple[ImageList, dict[str, Tensor]]:
         stages = {str(index): stage for index, stage in enumerate(self.backbone(pixels)[1:])}
@@ -68,13 +82,8 @@ class MaskRcnn(nn.Module):
 
     def losses(self, pixels: Tensor, images: Sequence[LabelledImage]) -> dict[str, Tensor]:
         """torchvision's five losses. An image with boxes teaches no masks."""
-        targets = [_target(image, pixels.device) for image in images]
-        pixels = pixels.clone()
-        for own, image, target in zip(pixels, images, targets, strict=True):
-            # torchvision cannot ignore ground, so unlabelled plants are painted out.
-            if image.complete is not None:
-                known = torch.from_numpy(image.complete).to(pixels.device)
-                own[:, ~(known | target["masks"].bool().any(0))] = own.mean((1, 2))[:, None]
+        pixels, masks = whole_masks(pixels, images)
+        targets = [_target(*each) for each in zip(images, masks, strict=True)]
         batch, features = self._features(pixels)
         proposals, losses = self.rpn(batch, features, targets)
         outlined = [all(label.mask is not None for label in image.labels) for image in images]
@@ -98,9 +107,8 @@ class MaskRcnn(nn.Module):
             self.rpn._pre_nms_top_n["testing"] = 2 * allowed
             self.rpn._post_nms_top_n["testing"] = allowed
             proposals, _ = self.rpn(batch, features)
-            found: list[dict[str, Tensor]] = self.roi_heads(features, proposals, batch.image_sizes)[
-                0
-            ]
+            found: list[dict[str, Tensor]]
+            found, _ = self.roi_heads(features, proposals, batch.image_sizes)
             # Where plants are many against the proposals, more of them may have been cut off.
             most = max(int((each["scores"] >= 0.5).sum()) for each in found)
             if most * _PROPOSALS_PER_PLANT <= allowed:

@@ -71,13 +71,35 @@ class MaskRcnnSettings:
     size_multiple_px = 32
 
 
-NetworkSettings = LeafInstSettings | MaskRcnnSettings
+@dataclass(frozen=True)
+class Mask2FormerSettings:
+    """The defaults are SilvaScenes' smaller network, which it starts from COCO."""
+
+    architecture: Literal["mask2former"] = "mask2former"
+    checkpoint: str = "facebook/mask2former-swin-small-coco-instance"
+    """On the Hugging Face Hub, or a folder: it gives the shape and the first weights."""
+    queries: int | None = None
+    """The most instances in one image. None keeps the checkpoint's."""
+    focal_gamma: float = 2.0
+    """0 is plain cross-entropy."""
+    config: str = ""
+    """The shape as transformers' JSON. A model folder holds it, and so needs no checkpoint."""
+    size_multiple_px = 32
+
+    def __post_init__(self) -> None:
+        if self.focal_gamma < 0 or (self.queries is not None and self.queries < 1):
+            raise OrthosegError("focal_gamma must be 0 or more, and queries 1 or more.")
+
+
+NetworkSettings = LeafInstSettings | MaskRcnnSettings | Mask2FormerSettings
 
 
 def network_settings(table: Mapping[str, Any], where: str) -> NetworkSettings:
     """Settings from a file's table. LeafInst starts from `size`: "compact" or "paper"."""
     if table.get("architecture") == "mask_rcnn":
         return from_table(MaskRcnnSettings, table, where)
+    if table.get("architecture") == "mask2former":
+        return from_table(Mask2FormerSettings, table, where)
     changes = dict(table)
     size = changes.pop("size", "compact")
     if size not in ("compact", "paper"):

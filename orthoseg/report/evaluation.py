@@ -19,11 +19,12 @@ from orthoseg.report import marks
 from orthoseg.report.chart import GUIDE, SERIES, Axis, Chart
 from orthoseg.report.marks import Mark
 from orthoseg.report.page import write_page
+from orthoseg.report.tables import trait_title
 
 _GALLERY = 9
 _PER_SCENE = 2
 _PICTURE_PX = 200
-_TRAITS = {"area": "Area", "length": "Length", "width": "Width", "box_width": "Box width"}
+_CHARTED = ("area_", "length_", "width_", "box_width_", "red_mean", "green_mean", "blue_mean")
 
 Picture = Callable[[Window], NDArray[np.uint8] | None]
 
@@ -59,18 +60,15 @@ def write_evaluation_report(
         noun="mosaic" if all(scene.resolution_m for scene in scenes) else "image",
         sweep=_sweep_chart(metrics["sweep"], metrics["score_threshold"]),
         counts=_scatter("Count", counts[0], counts[1], whole=True),
-        traits=[
-            (_scatter(_title(name), *pair), metrics["traits"][name])
+        traits=[(trait_title(name), metrics["traits"][name]) for name in traits],
+        trait_charts=[
+            _scatter(trait_title(name), *pair)
             for name, pair in traits.items()
+            if name.startswith(_CHARTED) and (len(traits) == 1 or "box" not in name)
         ],
         misses=galleries[0],
         false_finds=galleries[1],
     )
-
-
-def _title(trait: str) -> str:
-    name, _, unit = trait.rpartition("_")
-    return f"{_TRAITS[name]} ({unit.replace('2', '²')})"
 
 
 def _scatter(title: str, predicted: ArrayLike, true: ArrayLike, whole: bool = False) -> Chart:

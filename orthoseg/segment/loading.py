@@ -11,11 +11,13 @@ from pathlib import Path
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.settings import LeafInstSettings
 from orthoseg.segment.folder import GRAPH, WEIGHTS, ModelSettings, find_folder, read_settings
+from orthoseg.segment.foreign import is_foreign, load_foreign
 from orthoseg.segment.leafinst import LeafInstSegmenter
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.segment.rescaled import Rescaled
 
+GREENNESS = "greenness"
 _GPU_BATCH = 16
 
 
@@ -27,19 +29,23 @@ def is_factory(spec: object) -> bool:
 def load_model(
     spec: str | Path | Segmenter, device: str = "auto", *, score_threshold: float | None = None
 ) -> Model:
-    """A bundled model's name, a folder, `module:Factory` or a segmenter.
+    """A bundled model's name, a folder, a YOLO checkpoint, `module:Factory` or a segmenter.
 
-    `score_threshold` replaces a model folder's own.
+    `score_threshold` replaces the model's own, if it has one.
     """
     if is_factory(spec):
         return _plug_in(_from_factory(str(spec)), str(spec))
     if not isinstance(spec, str | Path):
         return _plug_in(spec, type(spec).__qualname__)
+    if spec == GREENNESS:
+        return _greenness()
+    if is_foreign(spec):
+        return load_foreign(Path(spec), _device(device), score_threshold)
     folder = find_folder(spec)
     settings = read_settings(folder)
     if score_threshold is not None:
         settings = replace(settings, score_threshold=score_threshold)
-    segmenter, backend = _segmenter(folder, settings, device)
+    segmenter, backend = _segmenter(folder, settings, _device(device))
     if settings.pixel_scale != 1:
         segmenter = Rescaled(segmenter, settings.pixel_scale)
     with (folder / WEIGHTS).open("rb") as weights:
@@ -49,6 +55,7 @@ def load_model(
         name=folder.resolve().name,
         fingerprint=digest.hexdigest()[:16],
         backend=backend,
+        subject=settings.subject,
         plant_size_px=settings.plant_size_px,
         resolution_m=settings.resolution_m,
         any_resolution=settings.any_resolution,
@@ -68,13 +75,27 @@ def _may_have_gpu() -> bool:
     return bool(driver.cuInit(0) == 0)
 
 
-def _segmenter(folder: Path, settings: ModelSettings, device: str) -> tuple[Segmenter, str]:
-    if device == "auto" and not _may_have_gpu():
-        device = "cpu"
-    if device != "cpu":
-        from orthoseg.networks.build import torch_device
+def _device(asked: str) -> str:
+    if asked == "cpu" or (asked == "auto" and not _may_have_gpu()):
+        return "cpu"
+    from orthoseg.networks.build import torch_device
 
-        device = torch_device(device).type
+    return torch_device(asked).type
+
+
+def _greenness() -> Model:
+    from orthoseg.segment.greenness import PLANT_PX, Greenness
+
+    return replace(
+        _plug_in(Greenness(), GREENNESS),
+        backend="opencv",
+        plant_size_px=PLANT_PX,
+        any_resolution=True,
+        note="This model counts all green patches, weeds too. It is best with --plant-size.",
+    )
+
+
+def _segmenter(folder: Path, settings: ModelSettings, device: str) -> tuple[Segmenter, str]:
     network, classes, threshold = settings.network, settings.classes, settings.score_threshold
     if device == "cpu" and settings.graph_precision and isinstance(network, LeafInstSettings):
         from orthoseg.segment.onnx_backend import OnnxForward

@@ -1,4 +1,4 @@
-"""Either network in torch: on a GPU in half precision, or on a CPU."""
+"""Any network in torch: on a GPU in half precision, or on a CPU."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,11 +14,17 @@ from safetensors.torch import load_file
 
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import Network, build_network
-from orthoseg.networks.settings import LeafInstSettings
+from orthoseg.networks.settings import LeafInstSettings, Mask2FormerSettings
+from orthoseg.segment.cap import warn_of_cap
+from orthoseg.segment.enlarged import enlarged_mask
 from orthoseg.segment.folder import WEIGHTS, ModelSettings
 from orthoseg.segment.leafinst import LeafInstSegmenter
 from orthoseg.segment.masks import SoftMask, padded, separate
 from orthoseg.segment.protocol import Instance, Segmenter
+
+_FULL_QUERIES = 0.8
+"""Some queries stay idle even where plants are missed, so this share in use is the cap."""
+_IN_USE = 0.4
 
 
 def load_network(folder: Path, settings: ModelSettings) -> Network:
@@ -73,8 +79,53 @@ class MaskRcnnSegmenter:
         return results
 
 
+@dataclass
+class Mask2FormerSegmenter:
+    """Masks are made at full resolution, where transformers passes them through 384 x 384."""
+
+    network: Network
+    classes: Sequence[str]
+    score_threshold: float
+
+    def segment(self, images: NDArray[np.uint8]) -> list[list[Instance]]:
+        grown = padded(images, self.network.settings.size_multiple_px)
+        chances, logits = (each.float().cpu().numpy() for each in _predict(self.network, grown))
+        stride = grown.shape[1] // logits.shape[2]
+        return [
+            self._instances(own, masks, stride, images.shape[1], images.shape[2])
+            for own, masks in zip(chances, logits, strict=True)
+        ]
+
+    def _instances(
+        self,
+        chances: NDArray[np.float32],
+        logits: NDArray[np.float32],
+        stride: int,
+        height: int,
+        width: int,
+    ) -> list[Instance]:
+        """A score is the class's chance times the mask's mean chance, as in the paper."""
+        if np.mean(chances.sum(1) >= _IN_USE) >= _FULL_QUERIES:
+            warn_of_cap("Mask2Former", len(chances))
+        masks, whole = [], np.ones(1, np.float32)
+        for own, coarse in zip(chances, logits, strict=True):
+            if not (inside := coarse > 0).any():
+                continue
+            score = float(own.max() * np.mean(1 / (1 + np.exp(-coarse[inside]))))
+            x, y, across, down = cv2.boundingRect(inside.view(np.uint8))
+            cells = np.array([x - 1, y - 1, x + across + 1, y + down + 1])
+            box = (cells * stride).clip(0, (width, height) * 2).tolist()
+            if score >= self.score_threshold and (
+                soft := enlarged_mask(coarse[None], whole, stride, box, score, int(own.argmax()))
+            ):
+                masks.append(soft)
+        return separate(sorted(masks, key=lambda soft: -soft.score), height, width)
+
+
 def torch_segmenter(network: Network, classes: Sequence[str], score_threshold: float) -> Segmenter:
     """Run a network where it lies. It must be in evaluation mode."""
     if isinstance(network.settings, LeafInstSettings):
         return LeafInstSegmenter(TorchForward(network), network.settings, classes, score_threshold)
+    if isinstance(network.settings, Mask2FormerSettings):
+        return Mask2FormerSegmenter(network, classes, score_threshold)
     return MaskRcnnSegmenter(network, classes, score_threshold)

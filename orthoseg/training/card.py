@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orthoseg.networks.settings import LeafInstSettings
+from orthoseg.networks.settings import LeafInstSettings, Mask2FormerSettings
 from orthoseg.segment.folder import ModelSettings
 from orthoseg.training.validation import Scores
+
+IMAGENET = "timm's ImageNet weights"
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,13 @@ def card(
     graph: str,
 ) -> str:
     """Markdown. `effort` tells of the training's length, and `graph` of the export."""
-    network = "LeafInst" if isinstance(settings.network, LeafInstSettings) else "Mask R-CNN"
+    shape, start = settings.network, provenance.start
+    if isinstance(shape, Mask2FormerSettings):
+        network = f"Mask2Former after `{shape.checkpoint}`"
+        start = "that checkpoint" if start == IMAGENET else start
+    else:
+        kind = "LeafInst" if isinstance(shape, LeafInstSettings) else "Mask R-CNN"
+        network = f"{kind} on `{shape.backbone}`"
     scale = (
         f"{100 * settings.resolution_m:.3g} cm a pixel"
         if settings.resolution_m
@@ -53,7 +61,7 @@ def card(
     sources = "\n".join(f"- {line}" for line in provenance.data)
     return f"""# Model card
 
-{network} on `{settings.network.backbone}`, for {scale}. {settings.note}
+{network}, for {scale}. {settings.note}
 
 Classes: {", ".join(settings.classes)}.
 
@@ -63,7 +71,7 @@ Classes: {", ".join(settings.classes)}.
 
 ## Training
 
-Started from {provenance.start}. {effort}
+Started from {start}. {effort}
 
 ## Scores
 

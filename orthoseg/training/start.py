@@ -1,12 +1,14 @@
 """The network that training starts from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import log
 from pathlib import Path
 
 import torch
 
 from orthoseg.networks.build import Network, build_network
+from orthoseg.networks.settings import Mask2FormerSettings
 from orthoseg.segment.folder import SETTINGS, find_folder, read_settings
 from orthoseg.segment.torch_backend import load_network
 from orthoseg.training.recipe import Recipe
@@ -18,7 +20,7 @@ def continued(folder: Path, classes: Sequence[str]) -> Network:
     """A model folder's network, made ready for `classes`.
 
     In LeafInst a class keeps its old weights. A new one starts as the mean of the old classes, so
-    that it finds plants from the first step. Mask R-CNN's last layers start afresh.
+    that it finds plants from the first step. Other networks' last layers start afresh.
     """
     settings = read_settings(folder)
     network = load_network(folder, settings)
@@ -50,5 +52,7 @@ def first_network(
         folder = find_folder(beside if (beside / SETTINGS).exists() else recipe.start_from)
         classes = classes or read_settings(folder).classes
         return continued(folder, classes), tuple(classes)
-    classes = classes or ("plant",)
-    return build_network(recipe.network, len(classes), pretrained=recipe.pretrained), tuple(classes)
+    classes, network = classes or ("plant",), recipe.network
+    if isinstance(network, Mask2FormerSettings) and (recipe.folder / network.checkpoint).is_dir():
+        network = replace(network, checkpoint=str(recipe.folder / network.checkpoint))
+    return build_network(network, len(classes), pretrained=recipe.pretrained), tuple(classes)

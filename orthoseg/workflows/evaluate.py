@@ -17,12 +17,14 @@ from orthoseg.evaluation.agreement import agreement
 from orthoseg.evaluation.scene import Scene
 from orthoseg.evaluation.scores import compare, score_scenes
 from orthoseg.report.evaluation import write_evaluation_report
+from orthoseg.segment.cap import cap_warnings
+from orthoseg.segment.foreign import is_checkpoint
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.stitch.outline import to_map
 from orthoseg.workflows.finding.run_options import RunOptions, gather_options
 from orthoseg.workflows.labels.ground_labels import GroundLabels, read_ground_labels
 from orthoseg.workflows.labels.label_layers import write_layers
-from orthoseg.workflows.labels.label_sizes import matched_sizes, outlines_of
+from orthoseg.workflows.labels.label_sizes import outlines_of
 from orthoseg.workflows.labels.read_labels import Data, Pair, as_pairs, is_ground_labels
 from orthoseg.workflows.run import Progress
 from orthoseg.workflows.scoring.predictions import (
@@ -39,6 +41,7 @@ from orthoseg.workflows.scoring.references import (
     mosaic_reference,
     read_reference_images,
 )
+from orthoseg.workflows.scoring.traits import matched_traits
 
 FORMAT_VERSION = 1
 Files = str | Path | Sequence[str | Path]
@@ -59,6 +62,7 @@ class _Answers:
     threshold: float | None
     found: list[Found] = field(default_factory=list)
     trained_ground_wkt: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
 def evaluate(
@@ -112,9 +116,10 @@ def evaluate(
 
     truths = [read(*pair) for pair in pairs]
     mosaics = [truth for truth in truths if isinstance(truth, GroundLabels)]
-    if not mosaics and (labelled_area or first.resolution_m or first.plant_size):
+    if not mosaics and (labelled_area or first.resolution_m or first.plant_size_m):
         raise OrthosegError(
-            "--labelled-area, --resolution and --plant-size need a mosaic, not images."
+            "--labelled-area, and sizes on the ground, need a mosaic. For images, give a width in "
+            "pixels, such as --plant-size 200px."
         )
     references = [reference for truth in truths for reference in _references(truth)]
 
@@ -125,7 +130,7 @@ def evaluate(
     scenes, classes, by_class = make_scenes(references, answers.found)
     report("Scoring", 0, 1)
     scores = score_scenes(scenes, classes, by_class=by_class, attributes=by)
-    sizes = matched_sizes(scenes)
+    sizes = matched_traits(scenes, references)
     metrics = {
         "format_version": FORMAT_VERSION,
         "orthoseg_version": __version__,
@@ -139,7 +144,7 @@ def evaluate(
     }
     if against is not None:
         if isinstance(against, str | Path) and (
-            Path(against).is_file() or is_ground_labels(against)
+            (Path(against).is_file() and not is_checkpoint(against)) or is_ground_labels(against)
         ):
             other = _from_files([against], pairs, truths, min_score)
         else:
@@ -152,6 +157,7 @@ def evaluate(
             else score_scenes(scenes, classes, by_class=False)
         )
         metrics["comparison"] = {"against": other.name, "scores": compare(ours, theirs)}
+        metrics["warnings"] += other.warnings
 
     folder.mkdir(parents=True, exist_ok=True)
     text = json.dumps(metrics, indent=2, allow_nan=False)
@@ -172,11 +178,12 @@ def _references(truth: GroundLabels | LabelSet) -> list[Reference]:
 def _from_model(predictor: Predictor, truths: Sequence[GroundLabels | LabelSet]) -> _Answers:
     model = predictor.model
     answers = _Answers(model.name, predictor.threshold, [], model.trained_ground_wkt)
-    for truth in truths:
-        if isinstance(truth, GroundLabels):
-            answers.found.append(predictor.on_mosaic(truth))
-        else:
-            answers.found.extend(predictor.on_images(truth))
+    with cap_warnings() as answers.warnings:
+        for truth in truths:
+            if isinstance(truth, GroundLabels):
+                answers.found.append(predictor.on_mosaic(truth))
+            else:
+                answers.found.extend(predictor.on_images(truth))
     return answers
 
 
@@ -200,7 +207,7 @@ def _from_files(
 def _warnings(
     mosaics: Sequence[GroundLabels], scenes: Sequence[Scene], answers: _Answers
 ) -> list[str]:
-    warnings = []
+    warnings = list(answers.warnings)
     for ground in mosaics:
         name = ground.mosaic.name
         hull = shapely.geometrycollections(ground.plants.geometry.to_numpy()).convex_hull

@@ -39,3 +39,18 @@ def test_detections_are_not_capped():
         network.roi_heads.box_predictor.cls_score.bias[1] = 20
         [found] = network(torch.zeros(1, 3, 192, 192), 0.5)
     assert len(np.unique(found["boxes"], axis=0)) > 2000
+
+
+def test_boxes_stay_in_float32_under_mixed_precision():
+    [image] = fields(1)
+    network, pixels = MaskRcnn(SMALL, 1), 255 * torch.rand(1, 3, 96, 1056)
+    with torch.autocast("cpu", torch.bfloat16):
+        losses = network.losses(pixels[..., :96], [image])
+    assert all(loss.dtype == torch.float32 and loss > 0 for loss in losses.values())
+    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+        batch, features = network.eval()._features(pixels)
+        [anchors] = network.rpn.anchor_generator(batch, list(features.values()))
+        [proposals], _ = network.rpn(batch, features)
+        [found] = network(pixels[..., :96], 0.0)
+    for boxes in (anchors, proposals, found["boxes"]):
+        assert boxes.dtype == torch.float32 and (boxes != boxes.bfloat16()).any()

@@ -1,0 +1,145 @@
+"""Mask2Former from transformers, with SilvaScenes' focal loss on the classes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from types import MethodType
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from orthoseg.datasets.records import LabelledImage
+from orthoseg.errors import OrthosegError
+from orthoseg.networks.backbone import IMAGENET_MEAN, IMAGENET_STD
+from orthoseg.networks.settings import Mask2FormerSettings
+from orthoseg.networks.whole_masks import whole_masks
+
+_LOSSES = {"loss_cross_entropy": "loss_class", "loss_mask": "loss_mask", "loss_dice": "loss_dice"}
+
+
+def _library_model(settings: Mask2FormerSettings, class_count: int, pretrained: bool) -> Any:
+    try:
+        from transformers import Mask2FormerConfig, Mask2FormerForUniversalSegmentation
+        from transformers.utils import logging
+    except ImportError:
+        raise OrthosegError(
+            "Mask2Former needs transformers: "
+            'run pip install ".[mask2former]" in orthoseg\'s folder.'
+        ) from None
+    # It remarks at length on the layers that new classes replace.
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        stored = json.loads(settings.config) if settings.config else None
+        table = stored or Mask2FormerConfig.get_config_dict(settings.checkpoint)[0]
+        if table.get("model_type") != "mask2former":
+            raise ValueError("it is no Mask2Former")
+        config = Mask2FormerConfig.from_dict(table)
+        config.num_labels, config.num_queries = class_count, settings.queries or config.num_queries
+        if not pretrained:
+            return Mask2FormerForUniversalSegmentation(config)
+        return Mask2FormerForUniversalSegmentation.from_pretrained(
+            settings.checkpoint,
+            config=config,
+            dtype=torch.float32,
+            use_safetensors=True,
+            ignore_mismatched_sizes=True,
+        )
+    except (OSError, ValueError, SafetensorError) as error:
+        raise OrthosegError(
+            f"Mask2Former cannot be loaded from {settings.checkpoint} "
+            f"({str(error).splitlines()[0][:120]}). Go online once, or give a folder that holds "
+            "config.json and model.safetensors."
+        ) from error
+
+
+def _focal_class_loss(
+    criterion: Any, logits: Tensor, labels: Sequence[Tensor], matches: Any, *, gamma: float
+) -> dict[str, Tensor]:
+    """In place of the library's `loss_labels`, whose weighted cross-entropy it is at `gamma` 0."""
+    nothing = logits.shape[2] - 1
+    wanted = torch.full(logits.shape[:2], nothing, device=logits.device)
+    for row, own, (queries, matched) in zip(wanted, labels, matches, strict=True):
+        row[queries] = own[matched]
+    surprise = nn.functional.cross_entropy(logits.transpose(1, 2), wanted, reduction="none")
+    weights = torch.where(wanted == nothing, criterion.eos_coef, 1.0)
+    doubt = (1 - torch.exp(-surprise)).clamp(min=1e-6)
+    return {"loss_cross_entropy": (weights * doubt**gamma * surprise).sum() / weights.sum()}
+
+
+class _Trunk(nn.Module):
+    """The library's backbone, taking RGB in 0-255, with what the trainer asks of one."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+        for key, values in (("mean", IMAGENET_MEAN), ("std", IMAGENET_STD)):
+            self.register_buffer(key, 255 * torch.tensor(values).view(1, 3, 1, 1), False)
+
+    def freeze(self, parts: int) -> None:
+        """Stop Swin's patch embedding and first `parts` - 1 stages from learning."""
+        early = ["embeddings.", *(f"encoder.layers.{n}." for n in range(parts))][:parts]
+        for name, parameter in self.encoder.named_parameters():
+            if any(part in name for part in early):
+                parameter.requires_grad_(False)
+
+    def forward(self, pixels: Tensor) -> Any:
+        return self.encoder(((pixels - self.mean) / self.std).contiguous())
+
+
+class Mask2Former(nn.Module):
+    """Takes (N, 3, H, W) RGB in 0-255, with H and W multiples of 32."""
+
+    def __init__(
+        self, settings: Mask2FormerSettings, class_count: int, *, pretrained: bool = False
+    ) -> None:
+        super().__init__()
+        whole = _library_model(settings, class_count, pretrained)
+        config = json.dumps(json.loads(whole.config.to_json_string(use_diff=False)))
+        self.settings = replace(settings, config=config)
+        # The trunk moves here, where the trainer looks for it, and the library only calls it.
+        pixel_level = whole.model.pixel_level_module
+        self.backbone = _Trunk(pixel_level.encoder)
+        del pixel_level.encoder
+        pixel_level.encoder = self.backbone.forward
+        focal = partial(_focal_class_loss, gamma=settings.focal_gamma)
+        whole.criterion.loss_labels = MethodType(focal, whole.criterion)
+        self.rest = whole
+
+    def losses(self, pixels: Tensor, images: Sequence[LabelledImage]) -> dict[str, Tensor]:
+        """The three losses with the library's weights, each summed over the decoder's layers."""
+        if any(label.mask is None for image in images for label in image.labels):
+            raise OrthosegError(
+                "Mask2Former learns from outlines, and some labels are boxes: outline them with "
+                "orthoseg label, or leave their set out."
+            )
+        pixels, masks = whole_masks(pixels, images)
+        labels = [
+            masks[0].new_tensor([x.label for x in i.labels], dtype=torch.long) for i in images
+        ]
+        found = self.rest(pixels, output_auxiliary_logits=True)
+        layers = [{k: v.float() for k, v in one.items()} for one in found.auxiliary_logits]
+        # The matcher sums over thousands of points, which half precision cannot.
+        with torch.autocast(pixels.device.type, enabled=False):
+            parts = self.rest.get_loss_dict(
+                found.masks_queries_logits.float(),
+                found.class_queries_logits.float(),
+                [stack.float() for stack in masks],
+                labels,
+                layers,
+            )
+        return {
+            ours: torch.stack([parts[name] for name in parts if name.startswith(theirs)]).sum()
+            for theirs, ours in _LOSSES.items()
+        }
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """Each query's class chances, (N, Q, classes), and mask logits, (N, Q, H / 4, W / 4)."""
+        found = self.rest(pixels)
+        return found.class_queries_logits.softmax(-1)[..., :-1], found.masks_queries_logits
