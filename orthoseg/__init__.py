@@ -10,7 +10,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Names load on first use, so that training needs no GIS library and a CPU survey no torch.
-_COMMANDS = ("analyze", "batch", "dataset", "evaluate", "inspect", "label", "plots", "run", "train")
+_COMMANDS = (
+    "analyze",
+    "batch",
+    "dataset",
+    "evaluate",
+    "inspect",
+    "label",
+    "plots",
+    "run",
+    "study",
+    "train",
+)
 _HOMES = {name: f"workflows.{name}" for name in _COMMANDS} | {
     "Instance": "segment.protocol",
     "OrthosegError": "errors",

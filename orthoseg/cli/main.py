@@ -9,9 +9,21 @@ import click
 
 from orthoseg import __version__
 from orthoseg.errors import OrthosegError
+from orthoseg.segment.cap import cap_warnings
 
 # In the order in which people need them. Each is a module here with a `command`.
-COMMANDS = ("run", "analyze", "train", "plots", "batch", "inspect", "evaluate", "dataset", "label")
+COMMANDS = (
+    "run",
+    "analyze",
+    "train",
+    "plots",
+    "batch",
+    "inspect",
+    "evaluate",
+    "study",
+    "dataset",
+    "label",
+)
 
 
 class _Commands(click.Group):
@@ -26,11 +38,15 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with cap_warnings() as capped:
+                result = super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (OrthosegError, OSError) as error:
             raise click.ClickException(" ".join(str(error).splitlines())) from error
+        for warning in capped:
+            click.echo(f"Warning: {warning}", err=True)
+        return result
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,0 +1,1 @@
+"""The parts of a study: its file, its folds, its runs and their summary."""
