@@ -1,6 +1,7 @@
 """The same real scene in every form of file, surveyed as shipped: count and area against RGBA."""
 
 import argparse
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,9 +28,10 @@ def totals(scene: Scene, form: Form) -> tuple[int, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scene", choices=_SCENES, action="append")
-    parser.add_argument("--only", default="", help="only the forms with this in their name")
+    parser.add_argument("--only", default="", help="a pattern that the forms' names must hold")
     asked = parser.parse_args()
-    forms = {n: form for n, form in (SAME_PIXELS | CHANGED_PIXELS).items() if asked.only in n}
+    every = SAME_PIXELS | CHANGED_PIXELS
+    forms = {title: form for title, form in every.items() if re.search(asked.only, title)}
     for name in asked.scene or _SCENES:
         scene = Scene.read(*_SCENES[name])
         plain = totals(scene, Scene.with_alpha)

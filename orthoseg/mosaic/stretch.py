@@ -1,48 +1,68 @@
-"""One mapping from 16-bit or float values to 8 bits, for a whole mosaic."""
+"""One mapping from 16-bit or float values to 8 bits, for a whole mosaic.
+
+Models learn from photographs, in which the camera has brightened the shades. Reflectance is linear,
+and must be treated likewise; a photograph that is stored in more bits must not be treated twice.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Full scales in common use: fractions, 8, 12 and 16 bits, and reflectance times 10,000.
-_FULL_SCALES = (1.0, 255.0, 4095.0, 10000.0, 65535.0)
 # What 255 becomes when an 8-bit photograph is saved as fractions, as it is, or in 16 bits.
 _PHOTOGRAPH_WHITES = (1.0, 255.0, 255.0 * 256, 65535.0)
-_DARKEST_MEDIAN = 0.2
-_LIFTED_MEDIAN = 0.4
+# By its full scale, the darkest median of a photograph. Bright soil reflects up to a third.
+_DARKEST_MEDIANS = {1.0: 0.35, 255.0: 0.2, 10000.0: 0.35, 65535.0: 0.2}
+_FEWEST_LEVELS = 32
+_HEADROOM = 1.08
+# As a camera meters: in linear light, the median lies between these shares of white.
+_METERED_MEDIANS = np.array([0.5, 0.1])
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """255 * (value / white) ** gamma, the same for all bands so that colours keep their hue."""
+    """From 0 to `white`, the same for all bands so that colours keep their hue."""
 
     white: float
-    gamma: float = 1.0
+    is_linear: bool = False
+    """The values are light itself, and get the curve of sRGB."""
 
     @classmethod
     def fit(cls, values: NDArray[np.generic]) -> "Stretch":
         """The stretch for a sample of the mosaic's valid values."""
-        median, top = (
-            np.percentile(values.astype(np.float64), [50, 99.9]) if values.size else (0, 0)
-        )
+        sample = values.astype(np.float64)
+        median, top = np.percentile(sample, [50, 99.9]).tolist() if sample.size else (0, 0)
         if top <= 0:
             return cls(white=1.0)
-        # A photograph that was merely stored in more bits gets its own 8-bit values back.
-        for full in _PHOTOGRAPH_WHITES:
-            levels = values[:: 1 + values.size // 10_000] * (255 / full)
-            if full / 16 <= top <= full and np.abs(levels - levels.round()).max() < 0.01:
+        levels = np.unique(sample[sample <= top])
+        if white := _photographs_white(levels):
+            return cls(white)
+        for full, darkest in _DARKEST_MEDIANS.items():
+            if full / 2 <= top <= full and median >= darkest * full:
                 return cls(full)
-        white = next((full for full in _FULL_SCALES if 0.5 * full <= top <= full), top * 1.08)
-        # Linear reflectance is far darker than a photograph, to which a camera applies a gamma.
-        if 0 < median / white < _DARKEST_MEDIAN:
-            return cls(float(white), max(1 / 2.2, np.log(_LIFTED_MEDIAN) / np.log(median / white)))
-        return cls(float(white))
+        if len(levels) < _FEWEST_LEVELS or median <= 0:  # A drawing, which has no exposure.
+            return cls(top * _HEADROOM)
+        return cls(float(np.clip(top * _HEADROOM, *median / _METERED_MEDIANS)), is_linear=True)
 
     def apply(self, values: NDArray[np.generic]) -> NDArray[np.uint8]:
         scaled = values.astype(np.float32)
         np.fmin(np.fmax(scaled, 0, out=scaled), self.white, out=scaled)  # fmax also drops NaN
         scaled *= np.float32(1 / self.white)
-        if self.gamma != 1:
-            scaled **= np.float32(self.gamma)
+        if self.is_linear:
+            scaled = np.where(scaled < 0.0031, 12.92 * scaled, 1.055 * scaled ** (1 / 2.4) - 0.055)
         return (scaled * 255 + 0.5).astype(np.uint8)
+
+
+def _photographs_white(levels: NDArray[np.float64]) -> float | None:
+    """What stands for 255, if the distinct values are an 8-bit photograph's times some factor."""
+    for white in _PHOTOGRAPH_WHITES:
+        steps = levels * (255 / white)
+        if 16 <= steps[-1] < 255.5 and np.abs(steps - steps.round()).max() < 0.01:
+            return white
+    if not _FEWEST_LEVELS <= len(levels) <= 256:
+        return None
+    gaps = np.diff(levels)
+    steps = np.cumsum(np.rint(gaps / np.median(gaps)))
+    step = (levels[-1] - levels[0]) / steps[-1]
+    is_even = np.abs((levels[1:] - levels[0]) / step - steps).max() < 0.3
+    return float(max(255 * step, levels[-1])) if is_even and steps[-1] <= 255 else None

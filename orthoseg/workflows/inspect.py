@@ -74,10 +74,8 @@ def _storage(source: Source) -> str:
 def _values(source: Source) -> str:
     if source.stretch is None:
         return "8-bit, used as they are"
-    gamma = (
-        "" if source.stretch.gamma == 1 else f", brightened with gamma {source.stretch.gamma:.2f}"
-    )
-    return f"{source.dtype}, with {source.stretch.white:g} as white{gamma}"
+    kind = "linear reflectance" if source.stretch.is_linear else "a photograph"
+    return f"{source.dtype}, taken for {kind} with {source.stretch.white:.5g} as white"
 
 
 def _no_data(source: Source) -> tuple[str, ...]:

@@ -117,13 +117,16 @@ def test_lossy_borders(compress, fill, tmp_path):
     assert pixels.valid.sum() == pytest.approx(GROUND.sum(), rel=0.01)
 
 
-def test_dim_reflectance_gets_one_stretch(tmp_path):
-    scene = REFLECTANCE * 0.2
-    scene[:, 160:] /= 2
-    with open_mosaic(write_raster(tmp_path / "a.tif", scene)) as mosaic:
-        left, right = (mosaic.view().read(0, col, 240, 160).rgb.mean() for col in (0, 160))
-    assert 110 < left < 160
-    assert right / left == pytest.approx(scene[:, 160:].mean() / scene[:, :160].mean(), rel=0.02)
+@pytest.mark.parametrize("white", [np.float32(0.1), np.float32(0.7), np.uint16(9000)])
+def test_linear_reflectance_looks_like_the_photograph_through_any_window(white, tmp_path):
+    photograph = SCENE + np.random.default_rng(0).uniform(-0.5, 0.5, SCENE.shape)
+    photograph[:, 160:] *= 0.7
+    light = ((photograph / 255 + 0.055) / 1.055) ** 2.4
+    with open_mosaic(write_raster(tmp_path / "a.tif", (light * white).astype(white.dtype))) as file:
+        halves = [file.view().read(0, col, 240, 160).rgb for col in (0, 160)]
+    gain = np.hstack(halves) / photograph
+    assert np.percentile(gain, [1, 99]) == pytest.approx(np.median(gain), rel=0.06)
+    assert 1 <= np.median(gain) < 1.2
 
 
 def test_nodata_in_one_band_or_a_glint_makes_no_hole(tmp_path):
@@ -142,7 +145,7 @@ def test_a_float_pixel_that_lacks_one_band_makes_no_hole(nodata, tmp_path):
     assert pixels.rgb[160, 60, 0] == pytest.approx(SCENE[160, 60, 1:].mean(), abs=1)
 
 
-@pytest.mark.parametrize("factor", [np.uint16(257), np.uint16(256), np.float32(1 / 255)])
+@pytest.mark.parametrize("factor", [*np.uint16([257, 256, 40]), *np.float32([1 / 255, 0.0013])])
 def test_a_dark_photograph_in_more_bits_keeps_its_own_values(factor, tmp_path):
     dark = SCENE // 4
     assert (read(write_raster(tmp_path / "a.tif", dark * factor)).rgb == dark).all()
