@@ -40,6 +40,7 @@ _MISSING = {
 _TOTALS = re.compile(r"(grand )?(totals?|sum|mean|average)\W*")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ",."}
+_PLAIN_DECIMAL = re.compile(r"[+-]?\d+([.,])\d+")
 
 Row = tuple[int, list[str]]
 
@@ -119,9 +120,16 @@ class Table:
                     certain.add(marks[-1])
                 else:
                     doubtful[marks[-1]] = index
+        if self.semicolons and not certain and "." in doubtful:
+            # 1.200 alone may be either, so the other columns tell how this table is written.
+            cells = map(_PLAIN_DECIMAL.fullmatch, self.cells.to_numpy().ravel())
+            certain = {
+                cell[1] for cell in cells if cell and not _GROUPED[cell[1]].fullmatch(cell[0])
+            }
+            certain = certain if len(certain) == 1 else set()
         if certain == {","} and ("." not in doubtful or self.semicolons):
             return ","
-        if "," in certain and "." in doubtful and "." not in certain:
+        if "." in doubtful and "." not in certain and ("," in certain or self.semicolons):
             unclear = doubtful["."]
         elif "," in doubtful and not certain:
             if self.semicolons and "." not in doubtful:

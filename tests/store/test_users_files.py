@@ -41,6 +41,12 @@ def test_tables_as_people_save_them(tmp_path, text):
     )
 
 
+@pytest.mark.parametrize(("weight", "area_cm2"), [("1,5", 1200), ("1.5", 1.2)])
+def test_the_other_columns_tell_thousands_from_decimals(tmp_path, weight, area_cm2):
+    read = harvest(tmp_path, f"area_cm2;dry_weight_g\n1.200;{weight}\n")
+    assert (read.size_cm2.tolist(), read.weight_g.tolist()) == ([area_cm2], [1.5])
+
+
 def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
     book = Workbook()
     book.active.append(["Read me", "first"])
@@ -61,6 +67,7 @@ def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
         ("area_cm2,dry_weight_g\n1,2\n\n3,two\n", "row 4: dry_weight_g 'two' is not a number"),
         ("area_cm2,dry_weight_g\n1,-2\n", "not above zero"),
         ('area_cm2,dry_weight_g\n"1,200",2\n', "thousands or decimals"),
+        ("area_cm2;dry_weight_g\n1.200;2\n", "thousands or decimals"),
         ("area_cm2,dry_weight_g\n80,5,1,25\n", "4 cells under 2 headers"),
         ("dry_weight_g,dry_weight_g\n1,2\n", "two columns"),
         ("dry_weight_g,dry_weight_kg\n1,2\n", "has both"),
