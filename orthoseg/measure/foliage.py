@@ -41,6 +41,12 @@ def leaf_totals(leaves: pd.DataFrame, group: Indices, groups: int) -> pd.DataFra
     )
 
 
+def where_searched(totals: pd.DataFrame, plants: pd.DataFrame, group: Indices) -> pd.DataFrame:
+    """`totals` of groups of plants, empty where no plant of the group was searched for leaves."""
+    searched = plants["leaf_count"].notna().groupby(group).any()
+    return totals.where(searched.reindex(totals.index, fill_value=True), axis=0)
+
+
 def severity_endings(classes: Sequence[str]) -> dict[str | None, str]:
     """How the columns of all lesions (None) and of each class end."""
     own = class_endings(classes) if len(classes) > 1 else {}

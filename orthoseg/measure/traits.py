@@ -92,7 +92,7 @@ def shape_traits(outlines: Shapes, ground: GroundFrame, pixel_m: float) -> pd.Da
         corners = sum((xy[:, at] - low[own, at]) * axes[own, at] for at in (0, 1))
         points, ring = _without_steps(np.asarray(corners), ring, pixel_m)
         own = owner[ring]
-        perimeter = np.bincount(own, np.abs(points - points[_previous(ring)]))
+        perimeter = np.bincount(own, np.abs(points - points[_previous(ring)])).astype(float)
         paths = shapely.linestrings(points.real, points.imag, indices=own)
         rectangle = shapely.area(shapely.oriented_envelope(paths))
         area_m2 = area[solid] * np.abs(np.linalg.det(scale))

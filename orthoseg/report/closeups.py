@@ -3,6 +3,7 @@
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from pandas import DataFrame
 
 from orthoseg import palette
 from orthoseg.ground import GroundFrame
@@ -66,18 +67,26 @@ def _side_m(analysis: Analysis, mosaic: Mosaic | None) -> float:
     field_m = float(np.sqrt(analysis.surveyed_area_m2))
     pixel_m = mosaic.native_resolution_m if mosaic else field_m / 2000
     plant_m = float(lengths.quantile(0.7)) if len(lengths) else 50 * pixel_m
-    if analysis.leaves and analysis.subject == "plants":
-        plant_m /= 2.5  # Near enough to show the leaves.
+    if len(leafy := _leafy(analysis)):
+        plant_m = float(leafy["length_m"].quantile(0.7)) / 2.5  # Near enough to show the leaves.
     # In a small field, closer views leave room for more of them.
     side_m = min(PLANTS_ACROSS * plant_m, max(field_m / 3.5, PLANTS_ACROSS / 2 * plant_m))
     return max(side_m, 120 * pixel_m) if side_m < field_m else field_m
 
 
+def _leafy(analysis: Analysis) -> DataFrame:
+    plants = analysis.plants
+    has_leaves = plants["leaf_count"].fillna(0) > 0 if "leaf_count" in plants else False
+    return plants[plants["counted"] & has_leaves]
+
+
 def _random_places(analysis: Analysis) -> NDArray[np.float64]:
-    """Counted plants; where there are none, any ground, to show what may have been missed."""
+    """Counted plants, with leaves if any has; else any ground, to show what may be missed."""
     random = np.random.default_rng(0)
     if analysis.count:
-        xy = analysis.plants.loc[analysis.plants["counted"], ["x", "y"]].to_numpy(float)
+        chosen = _leafy(analysis).index
+        chosen = chosen if len(chosen) else analysis.plants["counted"]
+        xy = analysis.plants.loc[chosen, ["x", "y"]].to_numpy(float)
         return xy[random.choice(len(xy), min(len(xy), _CANDIDATES), replace=False)]
     low, high = np.reshape(analysis.footprint.bounds, (2, 2))
     xy = random.uniform(low, high, (_CANDIDATES, 2))

@@ -33,23 +33,24 @@ def overlay(rgb: Rgb, outlines: Mapping[str, Shapes], counted: NDArray[np.bool_]
     picture, scale = resized(rgb, float(np.clip(max(rgb.shape[:2]), *_SIDE_PX)))
     size = max(picture.shape[:2]) / _SIDE_PX[0]
     labels = []
-    for at, (layer, shapes) in enumerate(outlines.items()):
-        shapes = shapely.transform(shapes, lambda xy: xy * scale)
+    scaled = {name: shapely.transform(own, lambda xy: xy * scale) for name, own in outlines.items()}
+    lesions = scaled.pop("lesions", ())
+    for at, (layer, shapes) in enumerate(scaled.items()):
         holds_leaves = layer == "plants" and "leaves" in outlines
         for number, shape in enumerate(shapes, 1):
             colour = palette.PLOT if holds_leaves else _COLOURS[number % len(_COLOURS)]
-            if layer == "lesions":
-                colour = palette.GAP
-            elif at == 0 and not counted[number - 1]:
+            if at == 0 and not counted[number - 1]:
                 _draw(picture, shape, palette.NOT_COUNTED, 1)
                 continue
-            _draw(picture, shape, colour, round(size * (3 if holds_leaves else 1.6)))
+            _draw(picture, shape, colour, round(size * (3 if holds_leaves else 1.4)))
             if holds_leaves:
                 labels.append((f"plant {number}", np.add(shape.bounds[:2], 12 * size), colour))
-            elif layer != "lesions" and shape.area > (16 * size) ** 2:
+            elif shape.area > (16 * size) ** 2:
                 labels.append((str(number), shape.point_on_surface().coords[0], colour))
     for text, place, colour in labels:
         _write(picture, text, place, colour, size)
+    for shape in lesions:
+        _draw(picture, shape, palette.GAP, round(2 * size))
     return picture
 
 

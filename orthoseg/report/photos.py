@@ -19,7 +19,6 @@ from orthoseg.report.survey import file_name, method_facts
 _PICTURED = 12
 _PICTURE_PX = 700
 _COLUMNS = {
-    "leaf_count": ("Leaves", 0),
     "lgci": ("LGCI", 3),
     "lesion_count": ("Lesions", 0),
     "diseased_percent": ("Diseased, of the photo (%)", 1),
@@ -70,7 +69,8 @@ def _photo_table(photos: pd.DataFrame, area: Units) -> tables.Table:
     if "canopy_area_m2" in shown:
         columns.append(tables.number_column("Plants", shown["count"], 0))
         columns.append(area_column("Plant area", shown["canopy_area_m2"], area))
-    if "leaf_area_m2" in shown:
+    if "leaf_count" in shown:
+        columns.append(tables.number_column("Leaves", shown["leaf_count"], 0))
         columns.append(area_column("Leaf area", shown["leaf_area_m2"], area))
     columns += [
         tables.number_column(title, shown[name], places)

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,7 @@ def id_column(database: sqlite3.Connection, layer: str) -> str:
     return next(row[1] for row in database.execute(f"PRAGMA table_info({quoted(layer)})") if row[5])
 
 
-def shape_bytes(database: sqlite3.Connection, layer: str) -> NDArray[np.int64]:
+def shape_bytes(database: sqlite3.Connection, layer: str) -> NDArray[Any]:
     """(2, N): the ids of a layer's features in order, and how large their shapes are."""
     named = "SELECT column_name FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE"
     (column,) = database.execute(named, [layer]).fetchone()

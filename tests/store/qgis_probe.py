@@ -94,13 +94,27 @@ def edit(folder):
     return {}
 
 
+def mend_leaves(folder):
+    """Tick the first leaf as good, and split the second in two."""
+    project = open_project(folder)
+    [leaves] = project.mapLayersByName("Leaves by LGCI")
+    box = leaves.getFeature(2).geometry().boundingBox()
+    with core.edit(leaves):
+        leaves.changeAttributeValue(1, leaves.fields().indexOf("good"), True)
+        leaves.selectByIds([2])
+        ends = (box.yMinimum() - 1, box.yMaximum() + 1)
+        leaves.splitFeatures(core.QgsLineString([box.center().x()] * 2, list(ends)))
+    project.clear()
+    return {}
+
+
 application = core.QgsApplication([], True)
 application.initQgis()
 messages = []
 application.messageLog().messageReceived.connect(
     lambda text, tag, level: messages.append(f"{tag}: {text}") if level in (1, 2) else None
 )
-result = {"look": look, "edit": edit}[sys.argv[1]](Path(sys.argv[2]))
+result = {"look": look, "edit": edit, "mend_leaves": mend_leaves}[sys.argv[1]](Path(sys.argv[2]))
 print(json.dumps({**result, "messages": messages}), flush=True)
 # QGIS's bindings can crash while the interpreter takes them apart.
 os._exit(0)

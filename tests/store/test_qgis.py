@@ -17,6 +17,8 @@ import orthoseg
 from orthoseg import palette
 from orthoseg.store.qgis_project import write_project
 from orthoseg.store.qgis_styles import add_styles
+from tests.id_fields import write_raster
+from tests.leafy_fields import Leaves, Lesions, Plants, rosettes
 from tests.trial_surveys import AWKWARD, survey_trial
 
 QGIS_PYTHON = os.environ.get("QGIS_PYTHON", "/usr/bin/python3")
@@ -101,6 +103,20 @@ def test_what_a_person_does_in_qgis_survives_analyze(qgis, survey):
     (survey / "survey-latest.qgs").replace(survey / "survey.qgs")
     seen = qgis("look", survey)
     assert seen["project"]["Plots"]["colours"] == seen["dragged"]["plots"]["colours"] == ["#123456"]
+
+
+def test_leaves_are_coloured_by_score_and_can_be_marked_and_split(qgis, tmp_path):
+    mosaic, home = write_raster(tmp_path / "kale.tif", rosettes(1, 2)), tmp_path / "survey"
+    before = orthoseg.run(mosaic, home, model=Plants(), leaf_model=Leaves(), lesions=Lesions())
+    seen = qgis("look", home)
+    assert seen["messages"] == [] and seen["project"]["Lesions"]["valid"]
+    leaves = seen["project"]["Leaves by LGCI"]
+    assert leaves["legend"][0] == "0.8 to 1.0" and sum(leaves["matches"]) == 7
+    qgis("mend_leaves", home)
+    after = orthoseg.analyze(home).summary["leaves"]
+    assert (after["count"], after["scored"]) == (8, 8)
+    assert after["leaf_area_m2"] == pytest.approx(before.summary["leaves"]["leaf_area_m2"])
+    assert json.loads((home / "lgci_scale.json").read_bytes())["good_leaves"] == 1
 
 
 def test_our_styles_are_refreshed_and_one_that_was_changed_is_kept(survey):

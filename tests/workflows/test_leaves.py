@@ -240,6 +240,13 @@ def test_an_interrupted_second_stage_goes_on(field, home, tmp_path):
     assert layer(tmp_path / "out", "leaves").geometry.equals(layer(home, "leaves").geometry)
 
 
+def test_a_plot_of_plants_too_small_to_search_has_no_leaf_count(home, tmp_path):
+    plots = GeoDataFrame(geometry=[ground_box(595, 0, 630, 40), ground_box(595, 200, 630, 240)])
+    plots.set_crs(UTM).to_file(tmp_path / "edge.gpkg")
+    orthoseg.analyze(home, plots=tmp_path / "edge.gpkg")
+    assert pd.read_csv(home / "plots.csv")["leaf_count"].fillna(-1).tolist() == [-1, 0]
+
+
 @pytest.mark.parametrize("first", [Plants(), Leaves()])
 def test_bare_ground_has_no_leaves_and_no_lesions(field, tmp_path, first):
     write_raster(tmp_path / "kale.tif", PIXELS[225:, :90], transform=MILLIMETRE)

@@ -71,6 +71,7 @@ class Foliage:
         totals = foliage.leaf_totals(leaves, leaf_plot, len(plots))
         if not self.has_plants:
             return totals.join(foliage.pooled_severity(leaves, leaf_plot, len(plots)))
+        totals = foliage.where_searched(totals, plants, plot)
         totals["leaves_per_plant"] = plants["leaf_count"].astype(float).groupby(plot).mean()
         return totals.join(foliage.pooled_severity(plants, plot, len(plots)))
 

@@ -51,7 +51,9 @@ def found_in_plants(
             new = np.flatnonzero(are_new(shapes, [s for b in around for s in recent.get(b, ())]))
             recent = {b: kept for b, kept in recent.items() if b >= block - grid.columns - 1}
             shapes = recent[block] = shapes[new]
-            yield Outlined.of([leaves[at] for at in new], shapes, colour_traits(shapes, read))
+            yield Outlined.of(
+                [leaves[at] for at in new.tolist()], shapes, colour_traits(shapes, read)
+            )
 
 
 def _blocks(survey: Survey, view: View, grid: TileGrid) -> Iterator[tuple[int, Shapes, Indices]]:

@@ -132,7 +132,7 @@ def add_up(measured: Sequence[Tables], rules: Rules) -> Totals:
     def photo_of(table: pd.DataFrame) -> np.ndarray:
         return np.where(table["counted"], pd.Index(photos["photo"]).get_indexer(table["photo"]), -1)
 
-    scale, notes, severity = None, [], []
+    scale, notes, severity = None, list[str](), []
     if plants is not None:
         areas = plants["area_m2"].groupby(photo_of(plants)).sum()
         photos["canopy_area_m2"] = areas.reindex(photos.index, fill_value=0.0)
@@ -140,11 +140,12 @@ def add_up(measured: Sequence[Tables], rules: Rules) -> Totals:
         scale, notes = grade(leaves, rules.good, rules.options, rules.scale, rules.pixel_m)
         leaves.insert(2, "good", _marks(leaves, rules.good))
         totals = foliage.leaf_totals(leaves, photo_of(leaves), len(photos))
-        photos[list(totals)] = totals
         if plants is not None:
             keys = [pd.MultiIndex.from_frame(t[["photo", "plant_id"]]) for t in (plants, leaves)]
             owned = leaves.assign(plant=keys[0].get_indexer(keys[1]))
             notes += add_leaf_totals(plants, owned, rules.pixel_m)
+            totals = foliage.where_searched(totals, plants, photo_of(plants))
+        photos[list(totals)] = totals
     if "lesions" in tables:
         classes = rules.classes["lesions"]
         severity.append(foliage.severity_of("photos", photos, classes))
