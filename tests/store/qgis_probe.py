@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import warnings
 from pathlib import Path
 
 from qgis import core, gui
@@ -103,7 +104,10 @@ def mend_leaves(folder):
         leaves.changeAttributeValue(1, leaves.fields().indexOf("good"), True)
         leaves.selectByIds([2])
         ends = (box.yMinimum() - 1, box.yMaximum() + 1)
-        leaves.splitFeatures(core.QgsLineString([box.center().x()] * 2, list(ends)))
+        # QGIS 3.22 calls this form deprecated, and refuses a QgsLineString.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            leaves.splitFeatures([core.QgsPointXY(box.center().x(), y) for y in ends])
     project.clear()
     return {}
 
