@@ -29,11 +29,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scene", choices=_SCENES, action="append")
     parser.add_argument("--only", default="", help="a pattern that the forms' names must hold")
+    parser.add_argument("--uncut", action="store_true", help="all 16 MP of potato-field")
     asked = parser.parse_args()
     every = SAME_PIXELS | CHANGED_PIXELS
     forms = {title: form for title, form in every.items() if re.search(asked.only, title)}
     for name in asked.scene or _SCENES:
-        scene = Scene.read(*_SCENES[name])
+        path, cut = _SCENES[name]
+        scene = Scene.read(path, None if asked.uncut else cut)
         plain = totals(scene, Scene.with_alpha)
         print(f"{name}: {plain[0]} plants, {plain[1]:.3f} m2 of canopy on {plain[2]:.2f} m2")
         print(f"  {'':<24}{'count':>8}{'canopy':>8}{'ground':>8}")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 import numpy as np
+from rasterio.env import get_gdal_config
 
 from orthoseg.mosaic.tiles import Tile
 from orthoseg.mosaic.view import Pixels, View
@@ -18,7 +19,11 @@ _THINNEST_SLAB_PX = 16
 
 def cache_bytes(view: View, rows: int) -> int:
     """The size of a cache that keeps the blocks under `rows` rows of `view`, within a limit."""
-    return min(max(_decoded_bytes(view, rows), _LEAST_CACHE_BYTES), _MOST_CACHE_BYTES)
+    needed = _decoded_bytes(view, rows)
+    if needed > _MOST_CACHE_BYTES and view.source.storage.blocks.is_striped:
+        # Tiles are then read in slabs, and take room themselves.
+        needed = max(_MOST_CACHE_BYTES // 2, _decoded_bytes(view, _THINNEST_SLAB_PX))
+    return min(max(needed, _LEAST_CACHE_BYTES), _MOST_CACHE_BYTES)
 
 
 def read_tiles(view: View, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Pixels]]:
@@ -33,7 +38,7 @@ def read_tiles(view: View, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, Pixels
         while (
             storage.blocks.is_striped
             and slab_px > _THINNEST_SLAB_PX
-            and _decoded_bytes(view, slab_px) > _MOST_CACHE_BYTES
+            and _decoded_bytes(view, slab_px) > get_gdal_config("GDAL_CACHEMAX")
         ):
             slab_px = math.ceil(slab_px / 2)
         while some := list(islice(row, 1 if slab_px == bottom - top else _MOST_HELD_TILES)):

@@ -88,8 +88,9 @@ class Journal:
 
 
 def cannot_save(folder: Path, error: Exception) -> OrthosegError:
+    cause = str(error).rpartition(" failed: ")[2]  # GDAL quotes its whole SQL statement first.
     return OrthosegError(
-        f"Nothing more can be saved in {folder} ({error}). Make room on the disk, then give the "
+        f"Nothing more can be saved in {folder} ({cause}). Make room on the disk, then give the "
         "same command again: it goes on where it stopped."
     )
 
