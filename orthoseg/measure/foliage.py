@@ -115,11 +115,17 @@ def severity_of(name: str, hosts: pd.DataFrame, classes: Sequence[str]) -> Sever
         {
             "lesion_count": int(pooled[f"lesion_count{ending}"]),
             "diseased_percent": float(pooled[f"diseased_percent{ending}"]) if len(hosts) else 0.0,
-            "affected": int((hosts[f"lesion_count{ending}"] > 0).sum()),
+            "affected": int(_is_affected(hosts, ending).sum()),
         }
         for ending in endings.values()
     ]
     return Severity(name, len(hosts), pd.DataFrame(rows, pd.Index(list(endings), object)))
+
+
+def _is_affected(hosts: pd.DataFrame, ending: str) -> pd.Series:
+    """A lesion that spans several leaves is counted for one at most, and affects them all."""
+    is_covered = hosts[f"diseased_percent{ending}"] >= 100 * _LEAST_SHARE
+    return (hosts[f"lesion_count{ending}"] > 0) | is_covered
 
 
 def ranking(levels: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -42,7 +42,7 @@ def overlay(rgb: Rgb, outlines: Mapping[str, Shapes], counted: NDArray[np.bool_]
             if at == 0 and not counted[number - 1]:
                 _draw(picture, shape, palette.NOT_COUNTED, 1)
                 continue
-            _draw(picture, shape, colour, round(size * (3 if holds_leaves else 1.4)))
+            _draw(picture, shape, colour, round(size * (3 if holds_leaves else 1.6)))
             if holds_leaves:
                 labels.append((f"plant {number}", np.add(shape.bounds[:2], 12 * size), colour))
             elif shape.area > (16 * size) ** 2:

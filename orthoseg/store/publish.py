@@ -1,5 +1,6 @@
 """Put finished results in their folder: whole, and at the cost of nothing that a person made."""
 
+import errno
 import json
 import shutil
 import sqlite3
@@ -113,6 +114,13 @@ def staging_folder(work: Path) -> Iterator[Path]:
     staging.mkdir(parents=True)
     try:
         yield staging
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise OrthosegError(
+            f"The disk of {work.parent} is full. Make room, then give the same command again: it "
+            "goes on where it stopped."
+        ) from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         with suppress(OSError):

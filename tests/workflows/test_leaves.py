@@ -1,5 +1,6 @@
 """Leaves and lesions in a mosaic, with perfect models, and what `analyze` makes of edits."""
 
+import errno
 import json
 import shutil
 
@@ -8,15 +9,19 @@ import pandas as pd
 import pyogrio
 import pytest
 import shapely
+from affine import Affine
 from click.testing import CliRunner
 from geopandas import GeoDataFrame
+from scipy import ndimage
 
 import orthoseg
 from orthoseg import OrthosegError
 from orthoseg.cli.main import main
-from orthoseg.measure.traits import TRAITS
+from orthoseg.measure.traits import TRAITS, reader
+from orthoseg.segment.model import Model
 from orthoseg.store.geopackage import connect
-from tests.id_fields import UTM, write_raster
+from orthoseg.workflows.finding.leaf_patches import leaves_of
+from tests.id_fields import UTM, by_number, write_raster
 from tests.leafy_fields import (
     MILLIMETRE,
     Leaves,
@@ -219,6 +224,43 @@ def test_a_leaf_model_alone_counts_leaves_straight_from_the_tiles(field, tmp_pat
     assert f"Leaves counted {LEAVES}" in visible_text(tmp_path / "report.html")
     with pytest.raises(OrthosegError, match="--spacing needs plants"):
         orthoseg.analyze(tmp_path, spacing="9cm")
+
+
+class Blobs(Plants):
+    def instances(self, image):
+        return by_number(ndimage.label(image[..., 0] > 20, np.ones((3, 3)))[0])
+
+
+def test_leaves_and_colours_come_from_the_mosaics_own_pixels_at_any_resolution(home, tmp_path):
+    pixels, turned = rosettes(1, 2), MILLIMETRE @ Affine.rotation(30)
+    write_raster(tmp_path / "kale.tif", pixels, transform=turned)
+    run(tmp_path, tmp_path / "out", model=Blobs(), resolution="3mm")
+    areas = sorted(layer(tmp_path / "out", "leaves")["area_m2"] * 1e6)
+    assert areas == pytest.approx(sorted(AREAS[61] + AREAS[62]), rel=0.001)
+    assert by_red(tmp_path / "out")["leaf_count"].to_dict() == {61: 3, 62: 4}
+
+
+def test_a_network_sees_each_plant_at_the_size_that_suits_it():
+    class Widths(Leaves):
+        def instances(self, image):
+            seen.append(image.shape[0])
+            return []
+
+    seen, plants = [], shapely.box(0, 0, [50, 400], [50, 400])
+    model = Model(Widths(), "leaves", "", "onnxruntime", "leaves", plant_size_px=48)
+    leaves_of(plants, [0, 1], reader(PIXELS), model, None)
+    assert seen == pytest.approx([1.3 * 3.5 * 48] * 2, abs=5)
+
+
+def test_a_disk_that_fills_at_the_end_loses_no_models_work(field, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("orthoseg.workflows.deriving.derive.write_report", full)
+    for calls in (len(AREAS), 0):
+        with pytest.raises(OrthosegError, match="is full"):
+            run(field, tmp_path, leaf_model=(model := Leaves()))
+        assert model.calls == calls
 
 
 class Tiring(Leaves):
