@@ -33,8 +33,8 @@ from orthoseg.segment.rescaled import Rescaled
 from orthoseg.segment.torch_backend import load_network, torch_segmenter
 from orthoseg.workflows.studies.latency import latency
 
-FOR_AP, FOR_SPEED = 0.05, 0.4
-"""Score thresholds."""
+IN_USE = 0.4
+"""The score threshold for speed and mIoU."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ class Contender:
     network: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)
     crop: str = "baseline"
+    for_ap: float = 0.05
+    """The score threshold that its makers compute AP at."""
 
 
 CONTENDERS = {
@@ -79,7 +81,7 @@ CONTENDERS = {
         },
         training={"batch_size": 4},
     ),
-    "yolo": Contender("YOLO26n-seg", "random"),
+    "yolo": Contender("YOLO26n-seg", "random", for_ap=0.001),
     "condinst": Contender(
         "compact CondInst",
         network={"neck": "fpn", "head": "plain", "fusion": "add"},
@@ -161,25 +163,25 @@ def predict(segmenter: Segmenter, labels: LabelSet) -> LabelSet:
     return replace(labels, images=tuple(images))
 
 
-def score(path: Path, data: Field, labels: LabelSet, folder: Path) -> dict[str, Any]:
+def score(path: Path, data: Field, labels: LabelSet, folder: Path, floor: float) -> dict[str, Any]:
     """On whole images and their own labels. `orthoseg evaluate` reads the predictions' file."""
 
     def scaled(segmenter: Segmenter) -> Segmenter:
         return segmenter if data.scale == 1 else Rescaled(segmenter, data.scale)
 
-    found = predict(scaled(load_model(path, "cpu", score_threshold=FOR_AP).segmenter), labels)
+    found = predict(scaled(load_model(path, "cpu", score_threshold=floor).segmenter), labels)
     (folder / "predictions.json").write_text(json.dumps(coco_document(found)), "utf-8")
-    scenes = [
-        Scene(true.name, group_of(true), true.labels, own.labels, own.labels)
-        for true, own in zip(labels.images, found.images, strict=True)
-    ]
+    scenes = []
+    for true, own in zip(labels.images, found.images, strict=True):
+        sure = [one for one in own.labels if one.attributes["score"] >= IN_USE]
+        scenes.append(Scene(true.name, group_of(true), true.labels, sure, own.labels))
     scores = score_scenes(scenes, labels.classes, by_class=True)
 
-    model = load_model(path, "cpu", score_threshold=FOR_SPEED)
+    model = load_model(path, "cpu", score_threshold=IN_USE)
     backends = {model.backend: model.segmenter}
     if "torch cpu" not in backends:
         network = load_network(path, read_settings(path))
-        backends["torch cpu"] = torch_segmenter(network, model.segmenter.classes, FOR_SPEED)
+        backends["torch cpu"] = torch_segmenter(network, model.segmenter.classes, IN_USE)
     return {name: scores.metrics[name] for name in ("mask_ap50", "box_ap", "miou")} | {
         "mask_ap": scores.draws["mask_ap"].tolist(),
         "latency_ms": {
@@ -198,11 +200,14 @@ def with_interval(draws: np.ndarray, sign: str = "") -> str:
 def run(case: str, minutes: float, results: Path) -> str:
     """A case is compared with its data set's `leafinst`, on the same draws, once that has run."""
     folder, (name, _, kind) = results / case, case.partition("-")
+    os.environ.setdefault("YOLO_CONFIG_DIR", str(results))
     data, who = FIELDS[name], CONTENDERS[kind]
     learned, scored = splits(data, results)
     trained = once(folder / "trained.json", lambda: train(kind, data, learned, minutes, folder))
     model = folder / trained["model"]
-    result = once(folder / "result.json", lambda: score(model, data, read_coco(scored), folder))
+    result = once(
+        folder / "result.json", lambda: score(model, data, read_coco(scored), folder, who.for_ap)
+    )
     draws = np.array(result["mask_ap"])
     accuracy = f"mask AP {with_interval(draws)}"
     if kind != "leafinst" and (ours := results / f"{name}-leafinst" / "result.json").exists():

@@ -68,7 +68,6 @@ def train_yolo(labels: LabelSet, scale: float, side: int, minutes: float, folder
     threads = torch.get_num_threads()
     for part in ("tiles", "yolo"):  # An interrupted training starts again.
         shutil.rmtree(folder / part, ignore_errors=True)
-    os.environ.setdefault("YOLO_CONFIG_DIR", str(folder))
     os.environ.setdefault("YOLO_VERBOSE", "false")
     ultralytics = import_ultralytics()
     # It would download a font for plots that it does not draw.

@@ -1,6 +1,7 @@
 """A model folder: its files and its settings."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -33,8 +34,8 @@ class ModelSettings:
     trained_ground_wkt: str | None = None
 
 
-def find_folder(name: str | Path) -> Path:
-    """A bundled model by name, or else a model folder by path."""
+def find_folder(name: str | Path, also_known: Sequence[str] = ()) -> Path:
+    """A bundled model by name, or else a model folder by path. An error lists `also_known` too."""
     bundled = {
         path.parent.name: path.parent for path in bundled_folder("models").glob(f"*/{SETTINGS}")
     }
@@ -43,7 +44,7 @@ def find_folder(name: str | Path) -> Path:
     if not (Path(name) / SETTINGS).is_file():
         raise OrthosegError(
             f"There is no model {str(name)!r}: give a folder that holds {SETTINGS}, "
-            f"or a bundled model ({', '.join(sorted(bundled))})."
+            f"or a bundled model ({', '.join(sorted([*bundled, *also_known]))})."
         )
     return Path(name)
 

@@ -85,7 +85,7 @@ def _instances(plants: NDArray[np.intp]) -> list[Instance]:
     for number, (rows, cols) in enumerate(find_objects(plants), 1):
         around = framed[rows.start : rows.stop + 2, cols.start : cols.stop + 2]
         own = (around == number).view(np.uint8)
-        if (area := np.count_nonzero(own)) < _SMALLEST_PX2:
+        if (area := int(np.count_nonzero(own))) < _SMALLEST_PX2:
             continue
         rim = np.asarray(cv2.dilate(own, np.ones((3, 3)))) > own
         filled = area / max(cv2.contourArea(cv2.convexHull(cv2.findNonZero(own))), area)

@@ -41,7 +41,7 @@ def load_model(
         return _greenness()
     if is_foreign(spec):
         return load_foreign(Path(spec), _device(device), score_threshold)
-    folder = find_folder(spec)
+    folder = find_folder(spec, [GREENNESS])
     settings = read_settings(folder)
     if score_threshold is not None:
         settings = replace(settings, score_threshold=score_threshold)

@@ -22,7 +22,8 @@ def summarise(rows: Sequence[Mapping[str, Any]], scores: Sequence[str]) -> list[
     table = pd.DataFrame(rows)
     measures = [*scores, "latency_ms", "megapixels_per_s"]
     table[measures] = table[measures].astype(float)
-    lines, firsts = [], {}
+    lines = []
+    firsts: dict[str, pd.Series] = {}
     for key, own in table.groupby(_KEYS, sort=False):
         line: Row = dict(zip(_KEYS, key, strict=True)) | {"trials": len(own)}
         alike = table[table["data"] == line["data"]]

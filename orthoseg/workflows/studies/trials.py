@@ -187,7 +187,7 @@ class Trial:
         table["training"] = table["training"] | {"seed": self.seed}
         shutil.rmtree(data, ignore_errors=True)
         if self.fold or self.scale != 1:
-            sources = []
+            sources: list[dict[str, Any]] = []
             for source, labels in zip(table.get("data", ()), self._divided()[0], strict=True):
                 if labels.images:
                     file = Path("data", str(len(sources)), Path(source["labels"]).name)
