@@ -17,7 +17,7 @@ from orthoseg.datasets.coco import png_bytes
 from orthoseg.datasets.crops import crop
 from orthoseg.datasets.records import Label, LabelSet
 from orthoseg.segment.yolo import import_ultralytics
-from orthoseg.workflows.teaching.lessons import _rescaled
+from orthoseg.workflows.teaching.lessons import rescaled_image
 
 CHECKPOINT = "yolo/weights/last.pt"
 _BATCH = 8
@@ -41,7 +41,7 @@ def _write_tiles(labels: LabelSet, scale: float, side: int, folder: Path) -> Pat
     rng, names = np.random.default_rng(0), []
     for part in ("images", "labels"):
         (folder / part).mkdir(parents=True)
-    for image in (_rescaled(image, scale) for image in labels.images):
+    for image in (rescaled_image(image, scale) for image in labels.images):
         starts = [
             np.linspace(0, size - side, round(1.5 * size / side - 0.4)).astype(int).tolist()
             for size in (image.width, image.height)

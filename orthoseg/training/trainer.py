@@ -54,7 +54,7 @@ def _half_type(device: torch.device) -> torch.dtype | None:
     """
     if device.type == "cuda":
         return torch.float16
-    has = getattr(torch.cpu, "get_capabilities", dict)()  # older torch does not say
+    has: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # older torch does not say
     return torch.bfloat16 if has.get("avx512_bf16") and has.get("sse4a") else None
 
 

@@ -21,6 +21,7 @@ from orthoseg.measure.traits import TRAITS, reader
 from orthoseg.segment.model import Model
 from orthoseg.store.geopackage import connect
 from orthoseg.workflows.finding.leaf_patches import leaves_of
+from orthoseg.workflows.labels.ground_labels import read_ground_labels
 from tests.id_fields import UTM, by_number, write_raster
 from tests.leafy_fields import (
     MILLIMETRE,
@@ -224,6 +225,8 @@ def test_a_leaf_model_alone_counts_leaves_straight_from_the_tiles(field, tmp_pat
     assert f"Leaves counted {LEAVES}" in visible_text(tmp_path / "report.html")
     with pytest.raises(OrthosegError, match="--spacing needs plants"):
         orthoseg.analyze(tmp_path, spacing="9cm")
+    taught = read_ground_labels(field / "kale.tif", tmp_path, labelled_area="all")
+    assert len(taught.plants) == len(leaves)
 
 
 class Blobs(Plants):

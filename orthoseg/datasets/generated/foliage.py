@@ -33,7 +33,8 @@ def _species(rng: Generator, canvas: Canvas, materials: Materials) -> PlaceLeaf:
     form, tone, variety = leaves.random_form(rng), _leaf_colour(rng), rng.uniform(0.4, 1)
     real = None
     if materials.cut_outs and rng.random() < 0.4:
-        real = materials.cut_outs[int(rng.integers(len(materials.cut_outs)))]
+        counts = np.array([len(source) for source in materials.cut_outs])
+        real = materials.cut_outs[int(rng.choice(len(counts), p=counts / counts.sum()))]
     unevenness, sickly = log_uniform(rng, 0.05, 0.35), rng.random() < 0.15
 
     def place(base: complex, angle: float, length_px: float, stalk: float, tilt: float) -> None:
@@ -42,13 +43,13 @@ def _species(rng: Generator, canvas: Canvas, materials: Materials) -> PlaceLeaf:
         if max(abs(centre.real - middle), abs(centre.imag - middle)) > middle + length_px / 2:
             return
         if real:
-            leaf = real[rng.integers(len(real))].resized(length_px * (1 - stalk))
+            leaf = real[int(rng.integers(len(real)))].resized(length_px * (1 - stalk))
             leaf = leaves.with_stalk(rng, leaf, stalk) if stalk else leaf
         else:
             leaf = leaves.drawn_leaf(rng, form, length_px, stalk)
         size = (int(length_px) + 2, max(3, round(len(leaf.opacity) * tilt)))
         rgb = paint.recolour(leaf.rgb, leaf.mean_colour, tone, variety)
-        leaf = Sprite(*(np.asarray(cv2.resize(layer, size)) for layer in (rgb, leaf.opacity)))
+        leaf = Sprite(np.asarray(cv2.resize(rgb, size)), np.asarray(cv2.resize(leaf.opacity, size)))
         if sickly and rng.random() < 0.6:
             leaf = leaves.blemished(rng, leaf)
         tint = np.exp(rng.normal(0, unevenness) + rng.normal(0, unevenness / 4, 3))
@@ -88,10 +89,10 @@ def _branches(rng: Generator, canvas: Canvas, place: PlaceLeaf, leaf_px: float) 
     bark = paint.colour(rng.uniform(0, 90), rng.uniform(0.1, 0.6), rng.uniform(0.15, 0.7)).tolist()
 
     def twig(start: complex, end: complex, girth: float) -> None:
-        ends = ((round(point.real), round(point.imag)) for point in (start, end))
-        cv2.line(canvas.image, *ends, bark, max(1, round(girth * leaf_px)))
+        first, last = ((round(point.real), round(point.imag)) for point in (start, end))
+        cv2.line(canvas.image, first, last, bark, max(1, round(girth * leaf_px)))
 
-    for _ in range(rng.integers(1, 3 + size_px / leaf_px / 2)):
+    for _ in range(rng.integers(1, int(3 + size_px / leaf_px / 2))):
         heading, girth = rng.uniform(0, 2 * np.pi), rng.uniform(0.03, 0.12)
         node = complex(*rng.uniform(0.15, 0.85, 2)) * size_px - size_px / 2 * np.exp(1j * heading)
         step, stalk = leaf_px * rng.uniform(0.25, 0.8), leaf_px * rng.uniform(0, 0.6)
@@ -103,7 +104,8 @@ def _branches(rng: Generator, canvas: Canvas, place: PlaceLeaf, leaf_px: float) 
             blades.append((base, angle + rng.normal(0, 0.6)))
     for index in rng.permutation(len(blades))[:_MOST_LEAVES]:
         length_px = max(9, leaf_px * np.exp(rng.normal(0.1, 0.25)))
-        place(*blades[index], length_px, 0, min(1.15, rng.uniform(0.3, 1.6)))
+        base, angle = blades[index]
+        place(base, angle, length_px, 0, min(1.15, rng.uniform(0.3, 1.6)))
 
 
 def _canopy(rng: Generator, canvas: Canvas, place: PlaceLeaf, leaf_px: float) -> None:

@@ -124,7 +124,8 @@ def whole_leaves(plants: Sequence[LabelledImage]) -> list[Sprite]:
             centre = np.reshape(label.box, (2, 2)).mean(0)
             dx, dy = centre - (plant.width / 2, plant.height / 2)
             side = int(1.5 * max(label.mask.shape))
-            turn = cv2.getRotationMatrix2D(tuple(centre), np.degrees(np.arctan2(dy, dx)), 1)
+            angle_deg = np.degrees(np.arctan2(dy, dx))
+            turn = np.array(cv2.getRotationMatrix2D(tuple(centre), angle_deg, 1), float)
             turn[:, 2] += side / 2 - centre
             rgb = cv2.warpAffine(pixels, turn, (side, side), borderMode=cv2.BORDER_REPLICATE)
             turn[:, 2] += turn[:, :2] @ (label.col, label.row)

@@ -21,6 +21,7 @@ from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.store.geopackage import write_layer
 from orthoseg.store.layers import Kind, read_layer, some, split_layer
+from orthoseg.store.survey import Survey
 
 _AREA_LAYERS = ("checked_areas", "labelled_area", "labelled_areas", "labeled_area")
 _MAX_CLASSES = 100
@@ -56,7 +57,8 @@ def read_marked_plants(
     area_layers = [name for name in layers if name.casefold() in _AREA_LAYERS]
     others = [name for name in layers if name not in area_layers]
     if is_survey:
-        parts = [_read(f"{path}:{name}", mosaic, name) for name in ("plants", "added_points")]
+        found = Survey(path).subject if "leaves" in layers else "plants"
+        parts = [_read(f"{path}:{name}", mosaic, name) for name in (found, "added_points")]
         plants = pd.concat([part for part in parts if len(part)] or parts[:1])
     elif wanted is None and area_layers and len(others) == 1:
         plants = _read(f"{path}:{others[0]}", mosaic)

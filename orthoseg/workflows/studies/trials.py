@@ -33,7 +33,7 @@ from orthoseg.workflows.scoring.predictions import LOW_THRESHOLD
 from orthoseg.workflows.studies.design import FOLDS, Entrant, ScoredSet, Settings, as_recipe
 from orthoseg.workflows.studies.folds import assign_folds
 from orthoseg.workflows.studies.latency import latency
-from orthoseg.workflows.teaching.lessons import _rescaled
+from orthoseg.workflows.teaching.lessons import rescaled_image
 from orthoseg.workflows.train import train
 
 SCORES = ("mask_ap", "mask_ap50", "box_ap", "box_ap50", "miou", "macc", "f1", "count_accuracy")
@@ -191,7 +191,7 @@ class Trial:
             for source, labels in zip(table.get("data", ()), self._divided()[0], strict=True):
                 if labels.images:
                     file = Path("data", str(len(sources)), Path(source["labels"]).name)
-                    images = tuple(_rescaled(image, self.scale) for image in labels.images)
+                    images = tuple(rescaled_image(image, self.scale) for image in labels.images)
                     write_coco(replace(labels, images=images), self.folder / file)
                     kept = {key: value for key, value in source.items() if key != "images"}
                     sources.append(kept | {"labels": file.as_posix()})

@@ -60,7 +60,7 @@ def suitable_scale(sizes_px: Sequence[float]) -> float:
     return 1.0 if 0.85 < scale < 1.15 else float(f"{scale:.3g}")
 
 
-def _rescaled(image: LabelledImage, scale: float) -> LabelledImage:
+def rescaled_image(image: LabelledImage, scale: float) -> LabelledImage:
     if scale == 1:
         return image
     pixels = rescale(image.pixels(), scale)
@@ -149,7 +149,7 @@ def _chosen(
     for labels, scale in sets:
         renumbered = join([LabelSet(tuple(classes), ()), labels]).images
         kept = _within(renumbered, share * _pixels(renumbered) + 1, seed)
-        images += [_rescaled(image, scale) for image in kept]
+        images += [rescaled_image(image, scale) for image in kept]
     return tuple(images), share
 
 
