@@ -47,7 +47,7 @@ class Overview:
         if not (every := self.step // step):
             return
         down, across = ((every // 2 - start) % every for start in (row, col))
-        rgb, valid = (pixels[down::every, across::every] for pixels in (rgb, valid))
+        rgb, valid = rgb[down::every, across::every], valid[down::every, across::every]
         top, left = (row + down) // every, (col + across) // every
         offered = Box(top, left, top + valid.shape[0], left + valid.shape[1])
         if box := offered.meet(self._box):

@@ -13,8 +13,8 @@ from rasterio.io import DatasetReader
 
 from orthoseg.errors import OrthosegError
 
-Stamp = tuple[int, int] | None
-"""A file's size and time of change, or None where it is gone."""
+Stamp = tuple[int, int]
+"""A file's size and time of change."""
 
 _DEEPEST_VRT = 4
 
@@ -70,7 +70,7 @@ class Storage:
                 )
 
 
-def _stamp(path: Path) -> Stamp:
+def _stamp(path: Path) -> Stamp | None:
     try:
         status = path.stat()
     except OSError:

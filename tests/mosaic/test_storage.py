@@ -68,6 +68,19 @@ def test_the_picture_after_a_run_reads_only_what_the_run_did_not(strips, rows_ru
     assert (picture.rgb == expected.rgb).all() and (picture.valid == expected.valid).all()
 
 
+def test_the_pieces_that_workers_send_make_the_picture(strips, monkeypatch):
+    for module in (reader, source):
+        monkeypatch.setattr(module, "LARGEST_DIRECT_PICTURE_PX", 0)
+    with open_mosaic(strips) as mosaic:
+        for left in (2001, 0):
+            with open_mosaic(strips) as theirs:
+                theirs.view().read(0, left, 384, 2100)
+                mosaic.source.overview.paste(theirs.source.overview.piece())
+        monkeypatch.setattr(mosaic.source, "read", None)
+        picture = mosaic.picture(max_size_px=2048)
+    assert (picture.rgb == NOISE[1::2, 1::2, :3] * (NOISE[1::2, 1::2, 3:] > 0)).all()
+
+
 def test_a_change_behind_two_vrts_or_to_the_nodata_value_is_noticed(strips):
     def identity():
         with open_mosaic(outer) as mosaic:
