@@ -70,7 +70,9 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     cover = summary["canopy_area_m2"] / area_m2
     yield "Ground", f"{quantity(area_m2, AREA)}; {things} {per_area}; canopy {cover:.1%}"
     if plots := summary.get("plots"):
-        yield "Plots", f"{plots['count']:,} {things} in {plots['imaged']:,} plots: see plots.csv"
+        unsure = f", unreliable in {plots['unreliable']:,}" if plots["unreliable"] else ""
+        where = f"{plots['imaged']:,} plots{unsure}"
+        yield "Plots", f"{plots['count']:,} {things} in {where}: see plots.csv"
     if rows := summary["rows"]:
         known = "inferred; give --spacing for emergence" if rows["spacing_inferred"] else "as sown"
         yield "Rows", f"{rows['rows']:,}, {quantity(rows['row_spacing_m'], LENGTH)} apart"

@@ -1,48 +1,106 @@
 """When a count should not be trusted, and where a person's checking would help most."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
 from orthoseg.ground import GroundFrame
-from orthoseg.measure.vegetation import Canopy
 
-NEAR_THRESHOLD = 0.1
-"""A detection is doubtful if its score is less than this above the threshold."""
+LOW_CONFIDENCE, SWINGS = "low confidence", "swings with threshold"
+CLOSED, MISSED = "closed canopy", "foliage missed"
+REASONS = (LOW_CONFIDENCE, SWINGS, CLOSED, MISSED)
+CHECKED_SHARE = 0.9
+"""A survey or plot is beyond doubt once a person has checked this much of its ground."""
+FEWEST_TO_JUDGE = 10
+
+_EVEN_ODDS = 0.5
+_NEAR_THRESHOLD = 0.1
 _MOST_DOUBTFUL_SHARE = 0.3
-_FEWEST_TO_JUDGE = 10
 _PATCHES = 5
 _PLANTS_PER_PATCH = 30
-_REMEDY = "Check some plants in QGIS, then teach a model with orthoseg train."
 
 
-def is_doubtful(plants: pd.DataFrame, threshold: float | None) -> pd.Series:
-    """Counted plants that a slightly stricter threshold would drop."""
-    # A plug-in's threshold is unknown; one half is the usual one.
-    return plants["counted"] & (plants["score"] < (threshold or 0.5) + NEAR_THRESHOLD)
+@dataclass(frozen=True)
+class Doubts:
+    """Which of `REASONS` speak against a count, and the warning that says so."""
+
+    reasons: tuple[str, ...] = ()
+    warning: str | None = None
 
 
-def swings(doubtful: pd.Series | float, count: pd.Series | int) -> pd.Series | bool:
-    """Whether a count depends too much on the threshold."""
-    return (count >= _FEWEST_TO_JUDGE) & (doubtful > _MOST_DOUBTFUL_SHARE * count)
+def judge_scores(
+    plants: pd.DataFrame, threshold: float | None, min_score: float | None
+) -> pd.DataFrame:
+    """Whether each plant is `judged` by its score, and if so `weak` or `doubtful`.
+
+    A weak plant is at less than even odds. A slightly stricter threshold would drop a doubtful
+    one. Scores mean nothing from a model with no `threshold`, unless a person cut them at
+    `min_score`, nor where all are the same. Plants that a person added have none.
+    """
+    scores = plants["score"].astype(float)
+    has_meaning = (threshold is not None or min_score is not None) and scores.max() > scores.min()
+    judged = plants["counted"] & scores.notna() & bool(has_meaning)
+    cut = max(threshold or 0, min_score or 0)
+    # A plug-in's scores rank its plants, but need not be probabilities.
+    weak = judged & (scores < _EVEN_ODDS) & (threshold is not None)
+    doubtful = judged & (scores < cut + _NEAR_THRESHOLD)
+    return pd.DataFrame({"judged": judged, "weak": weak, "doubtful": doubtful})
 
 
-def find_doubts(doubtful: int, count: int, canopy: Canopy) -> list[str]:
-    """One sentence for each reason to distrust the count."""
-    reasons = []
-    if swings(doubtful, count):
-        reasons.append(
-            f"the model is unsure, and a threshold {NEAR_THRESHOLD} higher would drop "
-            f"{doubtful / count:.0%} of the plants."
-        )
-    if canopy.is_closed:
-        reasons.append(
-            "the canopy has closed, so plants cannot be told apart. Compare plots by green cover."
-        )
-    elif canopy.is_missed:
-        reasons.append("most of the foliage lies outside every outline.")
-    return [f"The count is unreliable: {reason} {_REMEDY}" for reason in reasons]
+def score_flags(tallies: pd.DataFrame) -> pd.DataFrame:
+    """For each row of sums of `judge_scores`, whether each of the two reasons holds."""
+    judged = tallies["judged"].where(tallies["judged"] >= FEWEST_TO_JUDGE)
+    return pd.DataFrame(
+        {
+            LOW_CONFIDENCE: tallies["weak"] / judged > 0.5,
+            SWINGS: tallies["doubtful"] / judged > _MOST_DOUBTFUL_SHARE,
+        }
+    )
+
+
+def find_doubts(scores: pd.DataFrame, *, closed: bool = False, missed: bool = False) -> Doubts:
+    """Of a whole count, from `judge_scores` and the state of the canopy."""
+    tally = scores.sum()
+    holds = {**score_flags(tally.to_frame().T).iloc[0], CLOSED: closed, MISSED: missed}
+    reasons = tuple(reason for reason in REASONS if holds[reason])
+    if not reasons:
+        return Doubts()
+    share = tally / max(tally["judged"], 1)
+    clauses = {
+        LOW_CONFIDENCE: f"{share['weak']:.0%} of the model's plants score under {_EVEN_ODDS}",
+        SWINGS: f"a score threshold {_NEAR_THRESHOLD} higher would drop {share['doubtful']:.0%} "
+        "of the model's plants",
+        CLOSED: "the canopy has closed, so plants cannot be told apart",
+        MISSED: "nearly all of the foliage lies outside the outlines",
+    }
+    why = "; ".join(clauses[reason] for reason in reasons)
+    return Doubts(reasons, f"The count is unreliable: {why}. {remedy(closed)}")
+
+
+def remedy(closed: bool) -> str:
+    start = "Compare plots by green cover, or label" if closed else "Label"
+    return f"{start} some of your plants and teach a model with orthoseg train."
+
+
+def in_words(reasons: Sequence[str]) -> str | None:
+    """As a table's cell."""
+    return "; ".join(reasons) or None
+
+
+def doubt_columns(flags: pd.DataFrame) -> pd.DataFrame:
+    """`count_reliable` and `count_doubt`, from a true or false column for each reason."""
+    names = np.array([reason for reason in REASONS if reason in flags])
+    words = [in_words(names[row].tolist()) for row in flags[names].to_numpy(bool)]
+    return pd.DataFrame(
+        {
+            "count_reliable": (~flags.any(axis=1)).astype("boolean"),
+            "count_doubt": pd.array(words, "string"),
+        }
+    )
 
 
 def suggest_patches(

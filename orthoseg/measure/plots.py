@@ -67,7 +67,7 @@ def class_endings(classes: Sequence[str]) -> dict[str, str]:
     endings: dict[str, str] = {}
     for number, name in enumerate(classes[:_MOST_CLASS_COLUMNS], 1):
         ending = re.sub(r"\W+", "_", name.casefold()).strip("_")
-        if not ending or ending in (*endings.values(), "reliable", "per_m2"):
+        if not ending or ending in (*endings.values(), "reliable", "doubt", "per_m2"):
             ending += f"_{number}"
         endings[name] = ending
     return endings

@@ -1,7 +1,7 @@
 """The records that an analysis gives. Geometries and grids are in the survey's CRS."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from pandas import DataFrame
 from pyproj import CRS
 from shapely import Geometry
+
+from orthoseg.measure.doubts import Doubts
 
 Floats = NDArray[np.float64]
 Curve = Literal["linear", "power"]
@@ -259,8 +261,8 @@ class Analysis:
     dry_weight: Yield | None = None
     leaves: Leaves | None = None
     severity: tuple[Severity, ...] = ()
-    doubts: tuple[str, ...] = ()
-    """Why the count is unreliable; empty if nothing suggests so. They are among `warnings` too."""
+    doubts: Doubts = field(default_factory=Doubts)
+    """Why the count is unreliable, if anything suggests so. Its warning is among `warnings` too."""
     warnings: tuple[str, ...] = ()
 
     @property

@@ -10,6 +10,12 @@ Mask = NDArray[np.bool_]
 # Fixed, not found per image: Otsu's threshold would split a closed canopy or bare soil in two.
 _EXCESS_GREEN = 0.1
 _DARKEST = 30
+LEAFY_SHARE = 0.1
+"""Of the ground. Less foliage than this says nothing about the canopy."""
+CLOSED_SHARE = 0.8
+"""Of the ground: more than discs cover that just touch in a square grid."""
+MISSED_SHARE = 0.03
+"""Of the foliage."""
 
 
 def is_foliage(rgb: NDArray[np.uint8]) -> Mask:
@@ -38,15 +44,22 @@ class Canopy:
         return Canopy(*np.add(astuple(self), astuple(other)).tolist())
 
     @property
+    def is_leafy(self) -> bool:
+        return self.foliage > LEAFY_SHARE * self.valid
+
+    @property
+    def has_hedges(self) -> bool:
+        """Rows have grown together."""
+        return self.is_leafy and self.in_hedges > 0.5 * self.foliage
+
+    @property
     def is_closed(self) -> bool:
-        """Rows have grown into hedges, or plants cover the ground."""
-        hedges = self.foliage > 0.1 * self.valid and self.in_hedges > 0.5 * self.foliage
-        return hedges or self.outlined > 0.8 * self.valid
+        return self.has_hedges or self.outlined > CLOSED_SHARE * self.valid
 
     @property
     def is_missed(self) -> bool:
         """Next to none of much foliage is outlined. Grass between plants is not enough for this."""
-        return self.foliage > 0.1 * self.valid and self.outlined < 0.03 * self.foliage
+        return self.is_leafy and self.outlined < MISSED_SHARE * self.foliage
 
 
 def sample_canopy(foliage: Mask, valid: Mask, outlined: Mask) -> Canopy:

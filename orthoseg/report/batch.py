@@ -105,6 +105,9 @@ def write_batch_report(
         done=done,
         failed=[flight.figures for flight in flights if flight.figures["error"]],
         latest=latest,
+        has_unreliable_counts=any(
+            flight.figures.get("count_doubt") or _unreliable_plots(flight) for flight in done
+        ),
         tops={
             measure: top
             for measure in titles
@@ -186,7 +189,7 @@ def _site(name: str, flights: Sequence[Surveyed], table_cells: int) -> _Site:
     if "green_cover_percent" in series:
         series.pop("cover_percent", None)
     listed = [
-        (titles[measure], _plot_table(with_plots, table, table_cells // len(series)))
+        (titles[measure], _plot_table(with_plots, measure, table, table_cells // len(series)))
         for measure, table in series.items()
     ]
     return _Site(name, flights, _warnings(flights), charts, list(map(_maps, flights)), listed)
@@ -226,7 +229,15 @@ def _plot_chart(title: str, days: Sequence[int], values: pd.DataFrame) -> Chart:
     return chart
 
 
-def _plot_table(flights: Sequence[Surveyed], values: pd.DataFrame, cells: int) -> tables.Table:
+def _unreliable_plots(flight: Surveyed) -> set[str]:
+    if (plots := flight.plots) is None:
+        return set()
+    return set(plots["plot_id"][tables.unreliable_counts(plots)].astype(str))
+
+
+def _plot_table(
+    flights: Sequence[Surveyed], measure: str, values: pd.DataFrame, cells: int
+) -> tables.Table:
     """The latest dates, side by side."""
     shown = values.iloc[:, -MAX_TABLE_DATES:]
     shown = shown.iloc[: min(tables.MAX_ROWS, cells // (shown.shape[1] + 1))]
@@ -236,7 +247,9 @@ def _plot_table(flights: Sequence[Surveyed], values: pd.DataFrame, cells: int) -
     for at in shown.columns:
         day = flights[at].figures["date"]
         title = f"{day.day}\N{NO-BREAK SPACE}{day:%b %Y}" if day else "undated"
-        columns.append(tables.number_column(title, shown[at], places))
+        column = tables.number_column(title, shown[at], places)
+        starred = _unreliable_plots(flights[at]) if measure == "count" else set()
+        columns.append(tables.starred(column, shown.index.isin(starred)))
     return tables.Table(columns, len(values) - len(shown))
 
 

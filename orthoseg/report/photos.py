@@ -67,7 +67,7 @@ def _photo_table(photos: pd.DataFrame, area: Units) -> tables.Table:
     shown = photos.iloc[: tables.MAX_ROWS]
     columns = [tables.text_column("Photo", shown["photo"])]
     if "canopy_area_m2" in shown:
-        columns.append(tables.number_column("Plants", shown["count"], 0))
+        columns += tables.count_columns("Plants", shown)
         columns.append(area_column("Plant area", shown["canopy_area_m2"], area))
     if "leaf_count" in shown:
         columns.append(tables.number_column("Leaves", shown["leaf_count"], 0))

@@ -1,6 +1,6 @@
 """The tables of a report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,7 +84,7 @@ def plot_table(plots: DataFrame, subject: str = "plants") -> Table:
         and any(column.cells)
     ]
     columns += own[:MAX_OWN_COLUMNS]
-    columns.append(_count_column(subject.capitalize(), shown))
+    columns += count_columns(subject.capitalize(), shown)
     measures = {
         "density_per_m2": (f"{subject.capitalize()} per m²", None),
         "emergence_percent": ("Emergence (%)", 0),
@@ -120,9 +120,17 @@ def unreliable_counts(plots: DataFrame) -> Series:
     return (plots["count_reliable"].astype("Float64") == 0).fillna(False) & plots["count"].notna()
 
 
-def _count_column(title: str, plots: DataFrame) -> Column:
-    counts = zip(plots["count"], unreliable_counts(plots), strict=True)
-    return Column(title, [("* " if doubtful else "") + fixed(n) for n, doubtful in counts])
+def starred(column: Column, marks: Iterable[bool]) -> Column:
+    cells = zip(column.cells, marks, strict=True)
+    return Column(column.title, [("* " if marked else "") + cell for cell, marked in cells])
+
+
+def count_columns(title: str, table: DataFrame) -> list[Column]:
+    """The counts of plots or photos, with a star and the reasons where they are unreliable."""
+    columns = [starred(number_column(title, table["count"], 0), unreliable_counts(table))]
+    if has_values(table, "count_doubt"):
+        columns.append(Column("Unreliable", table["count_doubt"].fillna("").tolist(), False))
+    return columns
 
 
 def _weight_columns(plots: DataFrame) -> list[Column]:

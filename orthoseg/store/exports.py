@@ -18,6 +18,7 @@ _SHORT_NAMES = {
     "box_height_m": "box_h_m",
     "box_width_m": "box_w_m",
     "canopy_area_m2": "canopy_m2",
+    "count_doubt": "doubt",
     "count_reliable": "reliable",
     "cover_percent": "cover_pct",
     "density_per_m2": "dens_m2",

@@ -21,7 +21,8 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "orthoseg_version": __version__,
         "count": analysis.count,
         "count_by_class": dict(analysis.count_by_class),
-        "count_reliable": not analysis.doubts,
+        "count_reliable": not analysis.doubts.reasons,
+        "count_doubts": list(analysis.doubts.reasons),
         "added_points": int(counted["added"].sum()),
         "excluded": dict(analysis.excluded),
         "surveyed_area_m2": analysis.surveyed_area_m2,
@@ -51,6 +52,7 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
             "plots": len(plots),
             "imaged": int(plots["count"].notna().sum()),
             "count": int(plots["count"].sum()),
+            "unreliable": int((~plots["count_reliable"]).sum()),
         }
     if analysis.count_check:
         summary["quadrats"] = asdict(analysis.count_check)

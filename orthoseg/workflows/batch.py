@@ -77,7 +77,9 @@ def batch(
                 is_pictured = number < MAX_PICTURED_FLIGHTS
                 result = batch_results.gather(flight, folder, pictures if is_pictured else None)
                 done[flight.title] = work
-                say(f"{result.figures['count']:,} {result.subject} ({work})", 0, 0)
+                doubt = result.figures["count_doubt"]
+                unsure = f"; unreliable ({doubt}): see orthoseg train" if doubt else ""
+                say(f"{result.figures['count']:,} {result.subject} ({work}){unsure}", 0, 0)
             except Exception as error:  # Whatever one flight does, the others must go on.
                 known = isinstance(error, OrthosegError | OSError)
                 failed[flight.title] = " ".join((str(error) if known else repr(error)).split())

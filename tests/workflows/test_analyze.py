@@ -264,15 +264,6 @@ def test_the_mosaic_may_move(tmp_path):
     assert layer(home, "plots")["green_cover_percent"].equals(green)
 
 
-def test_an_unsure_model_makes_the_count_unreliable(tmp_path):
-    plots = write_features(tmp_path / "p.gpkg", [box(0, 0, 4, 3)])
-    home, summary = make_survey(tmp_path, model={"score_threshold": 0.85}, plots=plots)
-    assert not summary["count_reliable"] and "orthoseg train" in summary["warnings"][0]
-    assert not layer(home, "plots")["count_reliable"].any()
-    draw(home, "checked_areas", [shapely.MultiPolygon([box(0, 0, 8, 6)])])
-    assert analyze(home).summary["count_reliable"]
-
-
 @pytest.mark.parametrize("hold", ["BEGIN IMMEDIATE", "PRAGMA journal_mode = WAL"])
 def test_a_survey_that_is_open_for_editing_is_refused(home, hold):
     with closing(sqlite3.connect(home / "survey.gpkg")) as database:

@@ -1,7 +1,6 @@
 """Measure a survey: from its plants and stored inputs to an `Analysis`, and to their columns."""
 
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,7 @@ from orthoseg.measure.results import Analysis, CountCheck, Floats, Interval, Sta
 from orthoseg.measure.rows import find_rows
 from orthoseg.measure.selection import excluded_by
 from orthoseg.measure.terrain import measure_terrain
-from orthoseg.measure.vegetation import Canopy
+from orthoseg.measure.vegetation import Mask
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.store.rasters import open_elevation
 from orthoseg.store.survey import Survey
@@ -36,6 +35,7 @@ from orthoseg.workflows.deriving.plant_table import (
     fill_classes,
     read_plants,
 )
+from orthoseg.workflows.deriving.reliability import judge_survey
 from orthoseg.workflows.deriving.trait_columns import TRAIT_COLUMNS
 
 _PLANT_COLUMNS = (
@@ -72,19 +72,16 @@ def measure_survey(
         quadrats, check = analyze_quadrats(survey, xy, footprint, options.count_column)
     weighed, dry_weight = _weights(survey, table, options, ground, check)
 
-    doubtful = doubts.is_doubtful(plants, _threshold(survey, options)) & has_plants
-    checked = survey.features("checked_areas", "polygons").union_all()
-    doubtful[doubtful] = ~shapely.intersects_xy(checked, *plants.loc[doubtful, ["x", "y"]].T.values)
-    reasons = _doubts(survey, mosaic, plants, doubtful, footprint) if has_plants else []
+    reliability = judge_survey(survey, mosaic, plants, footprint, options.min_score)
     emergence = None
     if stand and not stand.spacing_inferred:
         present = shapely.intersects_xy(sown_ground, *xy[plants["row_id"][counted].notna()].T).sum()
         emergence = float(100 * present / max(present + stand.missing_plants, 1))
     plot_classes = None
     if plots is not None:
-        green = _green_cover(survey, mosaic, plots, footprint)
+        green, hedged = _green_cover(survey, mosaic, plots, footprint)
         totals = foliage.by_plot(plot_shapes)
-        evidence = PlotEvidence(weighed, green, missing_xy, doubtful, bool(reasons), totals)
+        evidence = PlotEvidence(weighed, green, hedged, missing_xy, reliability, totals)
         results = analyze_plots(survey, plots, table, footprint, ground, options, evidence)
         plots, plot_classes, plants["plot_id"] = results.plots, results.by_class, results.plot_ids
         emergence = emergence if results.emergence_percent is None else results.emergence_percent
@@ -117,7 +114,7 @@ def measure_survey(
         canopy_area_m2=float(plants.loc[counted, "area_m2"].sum()),
         maps=maps,
         hotspots=find_hotspots(tested, survey.crs),
-        patches=doubts.suggest_patches(plants, doubtful, footprint, ground),
+        patches=doubts.suggest_patches(plants, reliability.scores["doubtful"], footprint, ground),
         pattern=describe_pattern(ground.points_to_ground(xy), on_ground) if has_plants else None,
         stand=stand,
         emergence_percent=emergence,
@@ -128,7 +125,7 @@ def measure_survey(
         dry_weight=dry_weight,
         leaves=foliage.finish(plots),
         severity=foliage.severity,
-        doubts=tuple(reasons),
+        doubts=reliability.doubts,
     )
 
 
@@ -259,35 +256,17 @@ def _weights(
     return groups, result
 
 
-def _threshold(survey: Survey, options: AnalysisOptions) -> float | None:
-    own = survey.settings.get("model", {}).get("score_threshold")
-    return max(own or 0, options.min_score or 0) or None
-
-
-def _doubts(
-    survey: Survey,
-    mosaic: Mosaic | None,
-    plants: pd.DataFrame,
-    doubtful: pd.Series,
-    footprint: shapely.Geometry,
-) -> list[str]:
-    if mosaic is not None:
-        length_m = float(np.nan_to_num(plants["length_m"][plants["counted"]].median()))
-        sampled = canopy.sample_mosaic(mosaic, footprint, survey.outlines, length_m)
-        survey.settings["canopy"] = asdict(sum(sampled, Canopy()))
-    seen = Canopy(**survey.settings.get("canopy", {}))
-    return doubts.find_doubts(int(doubtful.sum()), int(plants["counted"].sum()), seen)
-
-
 def _green_cover(
     survey: Survey, mosaic: Mosaic | None, plots: GeoDataFrame, footprint: shapely.Geometry
-) -> Floats | None:
+) -> tuple[Floats | None, Mask]:
+    """And which plots have grown into hedges. Without the mosaic, both are as they last were."""
     if mosaic is not None:
         shapes = plots.geometry.to_numpy().copy()
         shapely.prepare(footprint)
         cut = ~shapely.contains_properly(footprint, shapes)
         shapes[cut] = shapely.intersection(shapes[cut], footprint)
-        return canopy.green_cover_percent(mosaic, shapes)
-    if "green_cover_percent" in plots and "green_cover_percent" in survey.derived_columns("plots"):
-        return plots["green_cover_percent"].to_numpy(float)
-    return None
+        return canopy.green_cover(mosaic, shapes)
+    kept = plots.filter(survey.derived_columns("plots"))
+    words = kept.get("count_doubt", pd.Series("", plots.index)).astype("string")
+    green = kept["green_cover_percent"].to_numpy(float) if "green_cover_percent" in kept else None
+    return green, words.str.contains(doubts.CLOSED, na=False).to_numpy(bool)

@@ -9,19 +9,21 @@ from geopandas import GeoDataFrame
 from rasterio.features import geometry_mask
 
 from orthoseg.measure.results import Floats
-from orthoseg.measure.vegetation import Canopy, Mask, is_foliage, sample_canopy
+from orthoseg.measure.vegetation import LEAFY_SHARE, Canopy, Mask, is_foliage, sample_canopy
 from orthoseg.measure.zones import Shapes
 from orthoseg.mosaic.reader import Mosaic
 
 _BLOCK_PX = 512
 _MOST_BLOCKS = 64
+_FILLED_SHARE = 2 / 3
+"""More foliage than this takes the shape of its plot: a strip of grass would be a hedge."""
 _SAMPLES = 4
 _SAMPLE_PX = 256
 _PLANTS_ACROSS_SAMPLE = 14
 
 
-def green_cover_percent(mosaic: Mosaic, plots: Shapes) -> Floats:
-    """The share of each plot's valid pixels that is foliage, NaN where it has none.
+def green_cover(mosaic: Mosaic, plots: Shapes) -> tuple[Floats, Mask]:
+    """Each plot's percentage of foliage, NaN with no valid pixels, and whether it is in hedges.
 
     Pixels are read at native resolution, since averaging would blend small plants into the soil.
     A plot of over 16 megapixels is sampled.
@@ -30,24 +32,39 @@ def green_cover_percent(mosaic: Mosaic, plots: Shapes) -> Floats:
     a, b, c, d, e, f = (~view.transform)[:6]
     in_pixels = shapely.transform(plots, lambda xy: xy @ [[a, d], [b, e]] + [c, f])
     in_pixels = shapely.intersection(in_pixels, shapely.box(0, 0, view.width, view.height))
-    cover = np.full(len(plots), np.nan)
+    cover, hedged = np.full(len(plots), np.nan), np.zeros(len(plots), bool)
     present = np.flatnonzero(shapely.area(in_pixels) > 0)
     # From the top down, so that a striped file is decoded once.
     with mosaic.row_cache(view, 2 * _BLOCK_PX):
         for index in present[np.argsort(shapely.bounds(in_pixels[present])[:, 1])]:
             foliage = valid = 0
+            left, top, right, bottom = _window(in_pixels[index])
+            # Shapes are judged on every few pixels, which costs little beside the reading.
+            step = -(-max(right - left, bottom - top) // _SAMPLE_PX)
+            sketch = np.zeros((2, (bottom - top) // step + 1, (right - left) // step + 1), bool)
             for col, row, width, height in _blocks(in_pixels[index]):
                 pixels = view.read(row, col, height, width)
                 inside = _burn([in_pixels[index]], pixels.valid, Affine.translation(col, row))
-                foliage += int(np.count_nonzero(is_foliage(pixels.rgb) & inside))
+                green = is_foliage(pixels.rgb) & inside
+                foliage += int(np.count_nonzero(green))
                 valid += int(np.count_nonzero(inside))
+                for whole, mask in zip(sketch, (green, inside), strict=True):
+                    part = mask[(top - row) % step :: step, (left - col) % step :: step]
+                    y, x = -((top - row) // step), -((left - col) // step)
+                    whole[y : y + part.shape[0], x : x + part.shape[1]] = part
             cover[index] = 100 * foliage / valid if valid else np.nan
-    return cover
+            if LEAFY_SHARE * valid < foliage < _FILLED_SHARE * valid:
+                hedged[index] = sample_canopy(sketch[0], sketch[1], sketch[0]).has_hedges
+    return cover, hedged
+
+
+def _window(shape: shapely.Geometry) -> list[int]:
+    return [int(edge) for edge in np.add(shape.bounds, [0, 0, 1, 1])]
 
 
 def _blocks(shape: shapely.Geometry) -> list[list[int]]:
     """(col, row, width, height) of windows that cover a shape in pixels, or a fair part of it."""
-    left, top, right, bottom = (int(edge) for edge in np.add(shape.bounds, [0, 0, 1, 1]))
+    left, top, right, bottom = _window(shape)
     row, col = np.mgrid[top:bottom:_BLOCK_PX, left:right:_BLOCK_PX].reshape(2, -1)
     width, height = np.minimum(right - col, _BLOCK_PX), np.minimum(bottom - row, _BLOCK_PX)
     used = np.flatnonzero(

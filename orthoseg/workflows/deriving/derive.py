@@ -64,7 +64,7 @@ def derive(
             f"The survey could not be read or written ({error}). Check that the disk has room."
         ) from error
     notes = (
-        *analysis.doubts,
+        *filter(None, [analysis.doubts.warning]),
         *survey.settings.get("warnings", ()),
         *inputs.warnings,
         *survey.notes,

@@ -10,10 +10,10 @@ from geopandas import GeoDataFrame, GeoSeries
 
 from orthoseg.ground import GroundFrame
 from orthoseg.measure import zones
-from orthoseg.measure.doubts import swings
 from orthoseg.measure.plots import class_columns, plot_results
 from orthoseg.measure.quadrats import FEWEST_QUADRATS, check_count
 from orthoseg.measure.results import CountCheck, Floats
+from orthoseg.measure.vegetation import Mask
 from orthoseg.measure.weight_totals import Weighed
 from orthoseg.store.field_book import join_field_book, plot_key_column
 from orthoseg.store.geopackage import free_name
@@ -23,6 +23,7 @@ from orthoseg.store.tables import Table
 from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
 from orthoseg.workflows.deriving.inputs import ground_counts, sown_counts, stored_table
 from orthoseg.workflows.deriving.plant_table import PlantTable
+from orthoseg.workflows.deriving.reliability import Reliability, judge_plots, plot_warnings
 
 _WHOLE_SHARE = 0.95
 _QUADRAT_SHARE = 0.98
@@ -34,9 +35,9 @@ class PlotEvidence:
 
     weighed: Sequence[Weighed]
     green_cover_percent: Floats | None
+    hedged: Mask
     missing_xy: Floats | None
-    doubtful: pd.Series
-    is_unreliable: bool
+    reliability: Reliability
     foliage: pd.DataFrame
     """The totals of each plot's leaves and lesions. Without those it has no columns."""
 
@@ -88,12 +89,12 @@ def analyze_plots(
     if evidence.green_cover_percent is not None:
         cover = np.where(imaged, evidence.green_cover_percent, np.nan)
         results.insert(results.columns.get_loc("cover_percent") + 1, "green_cover_percent", cover)
-    count = results["count"].astype(float)
     sown = sown_counts(Table.from_frame(attributes.name, attributes.cells.join(book)))
     emergence = _add_emergence(results, shapes, share, sown, evidence.missing_xy, options)
-    unsure = np.bincount(owner[evidence.doubtful] + 1, minlength=len(shapes) + 1)[1:]
-    reliable = ~(swings(pd.Series(unsure), count) | evidence.is_unreliable)
-    results["count_reliable"] = pd.Series(reliable, dtype="boolean").where(imaged)
+    outlined = (results if counted.all() else results_of(counted | True))["cover_percent"]
+    doubts = judge_plots(evidence.reliability, shapes, owner, results, outlined, evidence.hedged)
+    survey.notes += plot_warnings(evidence.reliability, ids, doubts["count_doubt"])
+    results = results.join(doubts)
     results = results.join(evidence.foliage.where(pd.Series(imaged), axis=0))
 
     by_class = None

@@ -14,6 +14,7 @@ from affine import Affine
 from geopandas import GeoDataFrame
 
 from orthoseg.errors import OrthosegError
+from orthoseg.measure.doubts import in_words
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
 from orthoseg.mosaic.view import Pixels
 from orthoseg.report.batch import PICTURE_ASPECT, Surveyed, share_a_scale
@@ -78,6 +79,7 @@ def _figures(flight: Flight, folder: Path, summary: Mapping[str, Any]) -> dict[s
         "date": flight.day,
         "count": summary["count"],
         "count_reliable": summary["count_reliable"],
+        "count_doubt": in_words(summary.get("count_doubts", ())),
         "corrected_count": corrected.get("estimate"),
         "corrected_count_low": corrected.get("low"),
         "corrected_count_high": corrected.get("high"),

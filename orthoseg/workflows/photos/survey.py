@@ -12,6 +12,7 @@ import shapely
 
 from orthoseg import __version__
 from orthoseg.errors import OrthosegError
+from orthoseg.measure import doubts
 from orthoseg.measure.foliage import ranking
 from orthoseg.measure.results import Leaves
 from orthoseg.measure.traits import COLOURS, in_pixels, reader
@@ -81,9 +82,10 @@ def survey_photos(
             note = f"The marks in {_LEAVES_FILE} are kept in {marked.name}, for --good-leaves."
             totals.notes.append(note)
         leaves = _leaves(album, totals, finder, rules)
-        summary = _summary(album, seen, totals, leaves, rules) | _settings(
-            models, options, analysis
-        )
+        summary = _summary(album, seen, totals, leaves, rules)
+        if rules.subject == "plants":
+            _judge(summary, totals.tables, models.first.score_threshold, analysis.min_score)
+        summary |= _settings(models, options, analysis)
         photos = _with_failures(totals.tables["photos"], seen.failed)
         outputs.finish(totals.tables | {"photos": photos}, has_scale=bool(rules.pixel_m))
         if leaves:
@@ -215,6 +217,29 @@ def _summary(
         **foliage,
         "warnings": notes,
     }
+
+
+def _judge(
+    summary: dict[str, Any], tables: Tables, threshold: float | None, min_score: float | None
+) -> None:
+    """Add the doubts to the summary and the table of photos.
+
+    They are from scores alone, since one plant may well fill a photo with foliage.
+    """
+    photos, plants = tables["photos"], tables["plants"]
+    scores = doubts.judge_scores(plants, threshold, min_score)
+    whole = doubts.find_doubts(scores)
+    tallies = scores.groupby(plants["photo"]).sum().reindex(photos["photo"])
+    flags = doubts.score_flags(tallies.set_axis(photos.index))
+    columns = doubts.doubt_columns(flags.assign(**dict.fromkeys(whole.reasons, True)))
+    for name in reversed(list(columns)):
+        photos.insert(list(photos).index("count") + 1, name, columns[name])
+    summary |= {"count_reliable": not whole.reasons, "count_doubts": list(whole.reasons)}
+    if whole.warning:
+        summary["warnings"].insert(0, whole.warning)
+    elif len(unsure := photos["photo"][~photos["count_reliable"]]):
+        note = f"Photos whose count is unreliable: {some(unsure)}. {doubts.remedy(closed=False)}"
+        summary["warnings"].append(note)
 
 
 def _settings(models: Models, options: RunOptions, analysis: AnalysisOptions) -> dict[str, Any]:
