@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from orthoseg.networks.settings import LeafInstSettings, Mask2FormerSettings
 from orthoseg.segment.folder import ModelSettings
+from orthoseg.segment.model import Subject
 from orthoseg.training.validation import Scores
 
 IMAGENET = "timm's ImageNet weights"
@@ -20,7 +21,7 @@ class Provenance:
     """TOML."""
 
 
-def expectation(scores: Scores | None) -> str:
+def expectation(scores: Scores | None, subject: Subject) -> str:
     """How well the model can be expected to count, in a sentence or two."""
     if scores is None or not scores.true:
         return "No labelled ground was held out, so the accuracy is unknown."
@@ -29,12 +30,12 @@ def expectation(scores: Scores | None) -> str:
             "The count's accuracy is unknown, since no ground between the labels could be checked "
             "for false finds. Look at a survey, and give --labelled-area to have it measured."
         )
-    found = f"F1 is {scores.f1:.2f} on {scores.true} held-out plants."
+    found = f"F1 is {scores.f1:.2f} on {scores.true} held-out {subject}."
     if scores.count_accuracy is None:
         return f"{found} They are too few to foretell the count's accuracy: label more."
     return (
         f"Expected count accuracy: {max(scores.count_accuracy, 0):.0%} on patches of about "
-        f"{round(scores.true / scores.parts)} plants, on ground like the labelled. {found}"
+        f"{round(scores.true / scores.parts)} {subject}, on ground like the labelled. {found}"
     )
 
 
@@ -56,7 +57,7 @@ def card(
     scale = (
         f"{100 * settings.resolution_m:.3g} cm a pixel"
         if settings.resolution_m
-        else f"plants about {settings.plant_size_px:.0f} px wide"
+        else f"{settings.subject} about {settings.plant_size_px:.0f} px wide"
     )
     sources = "\n".join(f"- {line}" for line in provenance.data)
     return f"""# Model card
@@ -75,7 +76,7 @@ Started from {start}. {effort}
 
 ## Scores
 
-{expectation(scores)} The score threshold is {settings.score_threshold}.
+{expectation(scores, settings.subject)} The score threshold is {settings.score_threshold}.
 The same held-out ground chose the weights and the threshold, so F1 leans optimistic. {graph}
 
 ## Recipe

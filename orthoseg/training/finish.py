@@ -14,6 +14,7 @@ from orthoseg.networks.build import Network
 from orthoseg.networks.settings import LeafInstSettings
 from orthoseg.segment.folder import CARD, GRAPH, SETTINGS, WEIGHTS, ModelSettings, write_settings
 from orthoseg.segment.leafinst import LeafInstSegmenter
+from orthoseg.segment.model import Subject
 from orthoseg.segment.torch_backend import torch_segmenter
 from orthoseg.training.card import Provenance, card, expectation
 from orthoseg.training.data import TrainingData
@@ -53,7 +54,7 @@ def check_output(folder: Path, *, overwrite: bool, resumable: bool) -> None:
 
 
 def _export(
-    network: Network, data: TrainingData, scores: Scores | None
+    network: Network, data: TrainingData, scores: Scores | None, subject: Subject
 ) -> tuple[bytes, str, Scores | None, str]:
     """The graph, its precision, its scores, and why that precision."""
     from orthoseg.segment.onnx_backend import OnnxForward
@@ -67,7 +68,7 @@ def _export(
     ]
     small = quantise(graph, [image.pixels() for image in crops])
     segmenter = LeafInstSegmenter(OnnxForward(small), network.settings, data.classes, THRESHOLDS[0])
-    rounded = validate(segmenter, data.validation)
+    rounded = validate(segmenter, data.validation, subject)
     compared = f"F1 is {rounded.f1:.3f} in int8 and {scores.f1:.3f} in float32"
     if scores.f1 - rounded.f1 < _INT8_COST_F1:
         return small, "int8", rounded, f"The graph is int8: {compared}."
@@ -82,11 +83,12 @@ def finish(
     weights = half_precision(network)
     scores = None
     if data.validation:
-        scores = validate(torch_segmenter(network, data.classes, THRESHOLDS[0]), data.validation)
+        segmenter = torch_segmenter(network, data.classes, THRESHOLDS[0])
+        scores = validate(segmenter, data.validation, settings.subject)
     graph, reason = None, ""
     if isinstance(network.settings, LeafInstSettings):
         if find_spec("onnx") and find_spec("onnxruntime"):
-            graph, precision, scores, reason = _export(network, data, scores)
+            graph, precision, scores, reason = _export(network, data, scores, settings.subject)
             settings = replace(settings, graph_precision=precision)
         else:
             notes.append("No fast graph was exported: repeat the command where ONNX is installed.")
@@ -116,4 +118,4 @@ def finish(
     f1 = accuracy = None
     if scores and scores.true and scores.shows_false_finds:
         f1, accuracy = scores.f1, scores.count_accuracy
-    return Trained(folder, f1, accuracy, fit.finished, (expectation(scores), *notes))
+    return Trained(folder, f1, accuracy, fit.finished, (expectation(scores, settings.subject), *notes))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from orthoseg.datasets.records import Label, LabelledImage
 from orthoseg.evaluation import matching
+from orthoseg.segment.model import Subject
 from orthoseg.segment.protocol import Instance, Segmenter
 
 THRESHOLDS = np.linspace(0.15, 0.8, 66)
@@ -71,9 +72,15 @@ def _f1(sweep: NDArray[np.int64]) -> NDArray[np.float64]:
     return 2 * sweep[:, 0] / np.maximum(sweep[:, 1] + sweep[:, 2], 1)
 
 
-def _unbiased(sweep: NDArray[np.int64]) -> int:
-    """The index of the threshold at which false plants best make up for missed ones."""
-    merit = _f1(sweep) - np.abs(sweep[:, 1] - sweep[:, 2]) / np.maximum(sweep[:, 2], 1)
+def _best(sweep: NDArray[np.int64], subject: Subject) -> int:
+    """The index of the threshold at which false plants best make up for missed ones.
+
+    Leaves are measured more than counted, and a false one makes up for nothing: they take the
+    best F1.
+    """
+    merit = _f1(sweep)
+    if subject == "plants":
+        merit -= np.abs(sweep[:, 1] - sweep[:, 2]) / np.maximum(sweep[:, 2], 1)
     # Few labels say little, so they may move the threshold only a little from the usual one.
     merit -= np.abs(THRESHOLDS - _USUAL_THRESHOLD) / np.sqrt(max(sweep[0, 2], 1))
     # Where many thresholds tie, the middle one is the safest.
@@ -82,16 +89,18 @@ def _unbiased(sweep: NDArray[np.int64]) -> int:
     return int(best[len(best) // 2])
 
 
-def validate(segmenter: Segmenter, images: Sequence[LabelledImage]) -> Scores:
-    """Score at the threshold that makes the count unbiased."""
+def validate(
+    segmenter: Segmenter, images: Sequence[LabelledImage], subject: Subject = "plants"
+) -> Scores:
+    """Score at the threshold that suits the subject."""
     sweeps = np.array([_sweep(segmenter.segment(i.pixels()[None])[0], i) for i in images])
     total = sweeps.sum(0)
-    index = _unbiased(total)
+    index = _best(total, subject)
 
     planted = np.flatnonzero(sweeps[:, 0, 2])
     folds = np.array_split(planted, min(_FOLDS, len(planted))) if len(planted) > 1 else []
     parts = [sweeps[fold].sum(0) for fold in folds]
-    counts = np.array([part[_unbiased(total - part)] for part in parts]).reshape(-1, 3)
+    counts = np.array([part[_best(total - part, subject)] for part in parts]).reshape(-1, 3)
     return Scores(
         threshold=round(float(THRESHOLDS[index]), 2),
         f1=float(_f1(total)[index]),

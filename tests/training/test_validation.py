@@ -43,3 +43,10 @@ def test_count_accuracy_is_not_flattered_by_errors_that_cancel():
     scores = validate(Fixed(found), [strip(10), strip(20)])
     assert scores.predicted == scores.true
     assert scores.count_accuracy == 1 - (5 / 10 + 5 / 20) / 2
+
+
+def test_false_leaves_are_not_let_in_to_balance_missed_ones():
+    right = [Instance(SQUARE, 0, 10 * n, 0.9) for n in range(30)]
+    wrong = [Instance(SQUARE, 10, 10 * n, 0.4) for n in range(10)]
+    assert validate(Fixed(right + wrong), [strip(40)] * 4, "plants").predicted == 160
+    assert validate(Fixed(right + wrong), [strip(40)] * 4, "leaves").predicted == 120
