@@ -10,10 +10,9 @@ import orthoseg
 from benchmarks.scoring import EVALUATION
 
 
-
-def score(name: str, model: str | Path, folder: Path, **options: str) -> str:
+def score(name: str, model: str | Path, folder: Path) -> str:
     data = [(EVALUATION / name / "images", EVALUATION / name / "val.json")]
-    metrics = orthoseg.evaluate(data, folder / name, model=model, **options).metrics
+    metrics = orthoseg.evaluate(data, folder / name, model=model).metrics
     scores = (f"{key} {metrics[key]:.3f}" for key in ("mask_ap", "mask_ap50", "f1"))
     traits = (f"{trait} {agreed['r2']:.3f}" for trait, agreed in metrics["traits"].items())
     return f"{name}: {', '.join(scores)}\n  R2 of matched leaves: {', '.join(traits)}"

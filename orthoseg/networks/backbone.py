@@ -10,11 +10,21 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-class Backbone(nn.Module):
-    """(N, 3, H, W) RGB in 0-255 to the stem's map (stride 2) and one map per stage."""
-
+class _Standardise(nn.Module):
     mean: Tensor
     std: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for key, values in (("mean", IMAGENET_MEAN), ("std", IMAGENET_STD)):
+            self.register_buffer(key, 255 * torch.tensor(values).view(1, 3, 1, 1), False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.std
+
+
+class Backbone(nn.Module):
+    """(N, 3, H, W) RGB in 0-255 to the stem's map (stride 2) and one map per stage."""
 
     def __init__(self, name: str, stages: int, *, pretrained: bool, pool: bool = True) -> None:
         super().__init__()
@@ -33,8 +43,7 @@ class Backbone(nn.Module):
         self.stages = nn.ModuleList(part(f"layer{n + 1}") for n in range(stages))
         described = timm.models.FeatureInfo(resnet.feature_info, tuple(range(stages + 1)))  # type: ignore[arg-type]
         self.channels: list[int] = described.channels()  # type: ignore[assignment]
-        for key, values in (("mean", IMAGENET_MEAN), ("std", IMAGENET_STD)):
-            self.register_buffer(key, 255 * torch.tensor(values).view(1, 3, 1, 1), False)
+        self.standardise: nn.Module = _Standardise()
 
     def freeze(self, parts: int) -> None:
         """Stop the stem and the first `parts` - 1 stages from learning.
@@ -45,7 +54,7 @@ class Backbone(nn.Module):
             part.requires_grad_(False)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        maps = [self.stem((images - self.mean) / self.std)]
+        maps = [self.stem(self.standardise(images))]
         current = self.pool(maps[0])
         for stage in self.stages:
             current = stage(current)

@@ -15,7 +15,9 @@ import torch
 from numpy.typing import NDArray
 from onnxruntime import quantization
 from torch import Tensor, nn
+from torch.nn.functional import linear, pad
 
+from orthoseg.networks.backbone import IMAGENET_MEAN, IMAGENET_STD
 from orthoseg.networks.build import Network
 
 # Rounding these to 8 bits costs accuracy and saves little: the last layers, and sampling offsets.
@@ -30,15 +32,39 @@ _KEPT_IN_FLOAT = (
 )
 
 
+def _on_blocks(first: nn.Conv2d) -> nn.Module:
+    """A 3 x 3 or 7 x 7 convolution of stride 2, remade to read 2 x 2 pixels as 12 channels."""
+    outputs, side = first.out_channels, (first.kernel_size[0] + 1) // 2
+    taps = pad(first.weight.detach(), (1, 0, 1, 0)).reshape(outputs, 3, side, 2, side, 2)
+    remade = nn.Conv2d(12, outputs, side, bias=False)
+    remade.weight = nn.Parameter(taps.permute(0, 3, 5, 1, 2, 4).reshape(outputs, 12, side, side))
+    before, after = side // 2, side // 2 - 1
+    return nn.Sequential(nn.ZeroPad2d((before, after, before, after)), remade)
+
+
 class _FromBytes(nn.Module):
-    """Takes (N, H, W, 3) bytes, as tiles come."""
+    """Takes (N, H, W, 3) bytes, as tiles come.
+
+    ONNX Runtime is slow on three channels: standardising them and the first convolution would take
+    a fifth of the time. Both are done on blocks of pixels instead, with the same result.
+    """
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network = network
+        self.network = deepcopy(network).cpu()
+        self.network.backbone.standardise = nn.Identity()
+        stem = self.network.backbone.stem
+        name, first = next((n, m) for n, m in stem.named_modules() if isinstance(m, nn.Conv2d))
+        stem.set_submodule(name, _on_blocks(first))
+        mean, std = (torch.tensor(each).repeat(4) for each in (IMAGENET_MEAN, IMAGENET_STD))
+        self._gains, self._offsets = torch.diag(1 / (255 * std)), -mean / std
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        maps: tuple[Tensor, ...] = self.network(images.permute(0, 3, 1, 2).float())
+        count, height, width, _ = images.shape
+        blocks = images.reshape(count, height // 2, 2, width // 2, 6).transpose(2, 3)
+        standard = linear(blocks.reshape(-1, 12).float(), self._gains, self._offsets)
+        pixels = standard.reshape(count, height // 2, width // 2, 12).permute(0, 3, 1, 2)
+        maps: tuple[Tensor, ...] = self.network(pixels)
         return maps
 
 
@@ -60,7 +86,7 @@ def export_graph(network: Network) -> bytes:
     with _quietly():
         # The tracing exporter takes a tenth of the time, which counts in a five-minute budget.
         torch.onnx.export(
-            _FromBytes(deepcopy(network).cpu()).eval(),
+            _FromBytes(network).eval(),
             (torch.zeros(1, side, side, 3, dtype=torch.uint8),),
             graph,  # type: ignore[arg-type]
             input_names=["images"],

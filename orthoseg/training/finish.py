@@ -118,4 +118,6 @@ def finish(
     f1 = accuracy = None
     if scores and scores.true and scores.shows_false_finds:
         f1, accuracy = scores.f1, scores.count_accuracy
-    return Trained(folder, f1, accuracy, fit.finished, (expectation(scores, settings.subject), *notes))
+    return Trained(
+        folder, f1, accuracy, fit.finished, (expectation(scores, settings.subject), *notes)
+    )

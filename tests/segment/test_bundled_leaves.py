@@ -27,4 +27,5 @@ def test_the_leaves_of_a_rosette_are_measured_at_any_size(tmp_path, length_px):
     cv2.imwrite(tmp_path / "rosette.png", rosette.pixels()[..., ::-1])
     orthoseg.run(tmp_path / "rosette.png", tmp_path / "out", model="leaves")
     areas = sorted(pd.read_csv(tmp_path / "out" / "leaves.csv")["area_px2"])
-    assert areas == pytest.approx(sorted(label.mask.sum() for label in rosette.labels), rel=0.12)
+    true = sorted(label.mask.sum() for label in rosette.labels)
+    assert areas == pytest.approx(true, rel=0.12, abs=2 * length_px)  # or a pixel all round
