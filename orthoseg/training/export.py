@@ -53,7 +53,7 @@ class _FromBytes(nn.Module):
         super().__init__()
         self.network = deepcopy(network).cpu()
         self.network.backbone.standardise = nn.Identity()
-        stem = self.network.backbone.stem
+        stem = self.network.get_submodule("backbone.stem")
         name, first = next((n, m) for n, m in stem.named_modules() if isinstance(m, nn.Conv2d))
         stem.set_submodule(name, _on_blocks(first))
         mean, std = (torch.tensor(each).repeat(4) for each in (IMAGENET_MEAN, IMAGENET_STD))
