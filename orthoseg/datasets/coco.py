@@ -215,10 +215,12 @@ def _annotation(label: Label, height: int, width: int) -> dict[str, Any]:
 
 
 def _write_image(image: LabelledImage, folder: Path) -> str:
-    """Files are copied as they are; pixels are written without loss."""
+    """Files and JPEG bytes are copied as they are; pixels are written without loss."""
     stem = PureWindowsPath(image.name).name.replace(":", "_")
     if isinstance(image.source, Path):
         stem, suffix, content = image.source.stem, image.source.suffix, image.source.read_bytes()
+    elif isinstance(image.source, bytes) and image.source.startswith(b"\xff\xd8"):
+        stem, suffix, content = Path(stem).stem, ".jpg", image.source
     else:
         stem, suffix = Path(stem).stem, ".png"
         content = png_bytes(image)

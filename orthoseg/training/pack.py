@@ -7,10 +7,11 @@ from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import cv2
+import numpy as np
 import torch
 
 from orthoseg.datasets.coco import write_coco
-from orthoseg.datasets.records import LabelledImage
+from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.segment.folder import WEIGHTS, ModelSettings, write_settings
 from orthoseg.training.data import read_source
@@ -22,7 +23,7 @@ from orthoseg.typed_tables import check_version
 FORMAT_VERSION = 1
 LIMIT_BYTES = 40_000_000
 _MOST_WEIGHT_BYTES = 15_000_000
-_QUALITIES = (92, 85, 75, 65, 55, 45)
+_QUALITIES = (92, 80, 65, 50, 40, 30)
 
 
 def _packed_source(index: int, source: Source) -> Source:
@@ -31,8 +32,26 @@ def _packed_source(index: int, source: Source) -> Source:
     return replace(source, labels=labels, images=None)
 
 
+def _plants_only(image: LabelledImage) -> LabelledImage:
+    """With the ground around the labels' boxes in one colour, which takes no room."""
+    pixels = image.pixels()
+    plain = np.full_like(pixels, 128)
+    for label in image.labels:
+        x0, y0, x1, y1 = np.add(label.box, (-8, -8, 8, 8)).clip(0).astype(int)
+        plain[y0:y1, x0:x1] = pixels[y0:y1, x0:x1]
+    return replace(image, source=plain)
+
+
+def _needed(recipe: Recipe, source: Source) -> LabelSet:
+    labels = read_source(recipe, source)
+    is_seen = source.weight or source.ground or source.validation or source.hold_out
+    if is_seen or recipe.subject == "leaves":
+        return labels
+    return replace(labels, images=tuple(map(_plants_only, labels.images)))
+
+
 def _as_jpeg(image: LabelledImage, quality: int) -> LabelledImage:
-    options = (cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1)
+    options = (cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_PROGRESSIVE, 1)
     encoded = cv2.imencode(".jpg", image.pixels()[..., ::-1], options)[1].tobytes()
     if isinstance(image.source, Path) and image.source.stat().st_size <= len(encoded):
         return image
@@ -44,7 +63,7 @@ def write_pack(recipe_path: Path, pack: Path) -> str:
     if pack.suffix.lower() != ".zip":
         raise OrthosegError(f"A pack is a zip file: call it {pack.with_suffix('.zip').name}.")
     recipe = read_recipe(recipe_path)
-    sets = [read_source(recipe, source) for source in recipe.data]
+    sets = [_needed(recipe, source) for source in recipe.data]
     torch.manual_seed(recipe.training.seed)
     network, classes = first_network(recipe)
     weights = half_precision(network)

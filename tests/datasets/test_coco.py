@@ -126,3 +126,11 @@ def test_a_newer_format_and_a_missing_image_are_refused(tmp_path):
         read_coco(coco_file(tmp_path, info={"orthoseg_format_version": 2}))
     with pytest.raises(OrthosegError, match=r"a\.png, which is not in"):
         read_coco(coco_file(tmp_path), tmp_path / "elsewhere")
+
+
+def test_jpeg_bytes_are_not_blown_up_into_png(tmp_path):
+    pixels = np.random.default_rng(0).integers(256, size=(30, 40, 3), dtype=np.uint8)
+    jpeg = cv2.imencode(".jpg", pixels)[1].tobytes()
+    write_coco(LabelSet(("kale",), (LabelledImage("a.png", 40, 30, jpeg),)), tmp_path / "a.json")
+    [image] = read_coco(tmp_path / "a.json").images
+    assert (image.source.name, image.source.read_bytes()) == ("a.jpg", jpeg)

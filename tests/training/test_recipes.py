@@ -10,11 +10,13 @@ from safetensors.torch import load_file
 import orthoseg
 from orthoseg import OrthosegError
 from orthoseg.bundled import bundled_folder
+from orthoseg.datasets.coco import write_coco
 from orthoseg.datasets.crops import STRATEGIES
+from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.networks.settings import LeafInstSettings, MaskRcnnSettings
 from orthoseg.segment.loading import load_model
-from orthoseg.training.data import load_data
-from orthoseg.training.pack import write_pack
+from orthoseg.training.data import load_data, read_source
+from orthoseg.training.pack import unpack, write_pack
 from orthoseg.training.recipe import read_recipe
 from tests.tiny import MASK_RCNN, write_recipe
 
@@ -121,3 +123,20 @@ def test_a_bad_recipe_names_its_fault_and_writes_nothing(tmp_path, parts, messag
     with pytest.raises(OrthosegError, match=message):
         orthoseg.train(write_recipe(tmp_path, **parts), output=tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_a_packed_set_that_only_lends_plants_keeps_them_and_drops_its_ground(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 60, (200, 200, 3), np.uint8)
+    pixels[80:120, 80:120] = (40, 160, 30)
+    image = LabelledImage("a.png", 200, 200, pixels, (Label((80, 80, 120, 120)),))
+    write_coco(LabelSet(("kale",), (image,)), tmp_path / "a.json")
+    (tmp_path / "recipe.toml").write_text(
+        'start_from = "plants"\n[training]\nsteps = 1\n[generated]\nweight = 1\n'
+        '[[data]]\nlabels = "a.json"\nweight = 0\ncut_outs = true\n',
+        "utf-8",
+    )
+    write_pack(tmp_path / "recipe.toml", tmp_path / "pack.zip")
+    recipe, _ = unpack(tmp_path / "pack.zip", tmp_path / "out")
+    [[plant]] = load_data(recipe).sampler.materials.cut_outs
+    assert plant.mean_colour == pytest.approx((40, 160, 30), abs=3)
+    assert np.ptp(read_source(recipe, recipe.data[0]).images[0].pixels()[:50]) == 0
