@@ -1,7 +1,7 @@
 """SAHI on a mosaic in 512 px slices, with one of two networks. Otherwise it is at its defaults.
 
 The weights are random and the thresholds leave no detection, which spares SAHI all work on masks
-and merging: a trained model could only be slower. Needs `pip install sahi`.
+and merging. Needs `pip install sahi`.
 """
 
 import argparse
