@@ -1,6 +1,5 @@
 """`orthoseg evaluate`: a model or its predictions against labels."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -21,6 +20,7 @@ from orthoseg.segment.cap import cap_warnings
 from orthoseg.segment.foreign import is_checkpoint
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.stitch.outline import to_map
+from orthoseg.store.summary import write_json
 from orthoseg.workflows.finding.run_options import RunOptions, gather_options
 from orthoseg.workflows.labels.ground_labels import GroundLabels, read_ground_labels
 from orthoseg.workflows.labels.label_layers import write_layers
@@ -160,8 +160,7 @@ def evaluate(
         metrics["warnings"] += other.warnings
 
     folder.mkdir(parents=True, exist_ok=True)
-    text = json.dumps(metrics, indent=2, allow_nan=False)
-    (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")
+    write_json(metrics, folder / "metrics.json")
     pictures = [reference.picture for reference in references]
     write_evaluation_report(metrics, scenes, sizes, pictures, folder / "evaluation.html")
     if mosaics:

@@ -16,6 +16,7 @@ from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
 from orthoseg.stitch.instances import trim
 from orthoseg.workflows.finding.in_photo import find_in_photo, outlines_of
+from orthoseg.workflows.finding.tile_work import fill_gaps
 
 MARGIN = 0.15
 """Around a plant, as a share of its width: enough to show whose a leaf at its edge is."""
@@ -47,8 +48,7 @@ def leaves_of(
         rgb, valid = read(patch.top, patch.left, *patch.shape)
         if not valid.any():
             continue
-        if model.backend != "plug-in":  # A network never saw a black edge.
-            rgb[~valid] = np.median(rgb[valid][::16], axis=0)
+        fill_gaps(model, rgb, valid)
         seen = find_in_photo(rgb, model, scale=_scale(width_px, model, pixel_m))
         found = [
             replace(leaf, row=leaf.row + patch.top, col=leaf.col + patch.left)

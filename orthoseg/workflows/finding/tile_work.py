@@ -86,6 +86,15 @@ def view_for(model: Model, view: View) -> View:
     return view if model.backend == "plug-in" else view.anchored(_STRIDE_PX)
 
 
+def fill_gaps(model: Model, rgb: NDArray[np.uint8], valid: NDArray[np.bool_]) -> None:
+    """Give what is not ground the median colour, in place. A plug-in gets it black.
+
+    Beside black, a network loses plants and finds false ones. It never saw such an edge.
+    """
+    if model.backend != "plug-in":
+        rgb[~valid] = np.median(rgb[valid][::16], axis=0)
+
+
 class TileWorker:
     """Turns tiles of one view into instances."""
 
@@ -121,9 +130,7 @@ class TileWorker:
         top, left = (edge // _STRIDE_PX * _STRIDE_PX for edge in used[:2])
         bottom, right = (-(-edge // _STRIDE_PX) * _STRIDE_PX for edge in used[2:])
         rgb, valid = pixels.rgb[top:bottom, left:right], pixels.valid[top:bottom, left:right]
-        if self._model.backend != "plug-in":
-            # Beside black, a network loses plants and finds false ones. It never saw such an edge.
-            rgb[~valid] = np.median(rgb[valid][::16], axis=0)
+        fill_gaps(self._model, rgb, valid)
         top, left = window.top + top, window.left + left
         return _Image(
             tile, Patch(valid, Box(top, left, top + len(valid), left + valid.shape[1])), rgb
