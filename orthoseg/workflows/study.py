@@ -1,6 +1,5 @@
 """`orthoseg study`: models against data sets, folds, seeds and scales."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from orthoseg.errors import OrthosegError
 from orthoseg.report.study import write_study_report
 from orthoseg.store.exports import write_csv
 from orthoseg.store.publish import folder_lock
+from orthoseg.store.summary import write_json
 from orthoseg.workflows.labels.read_labels import read_labels
 from orthoseg.workflows.run import Progress
 from orthoseg.workflows.studies.design import Settings, read_design
@@ -90,8 +90,7 @@ def _write(name: str, settings: Settings, trials: Sequence[Trial], home: Path) -
         "summary": result.summary,
         "trials": rows,
     }
-    text = json.dumps(document, indent=2, allow_nan=False)
-    (home / "study.json").write_text(text + "\n", encoding="utf-8")
+    write_json(document, home / "study.json")
     write_study_report(document, home / "study.html")
     write_csv(pd.DataFrame(result.summary), home / "summary.csv")
     write_csv(pd.DataFrame(rows).drop(columns=["intervals", "warnings"]), home / "trials.csv")

@@ -10,13 +10,11 @@ from numpy.typing import NDArray
 from orthoseg.datasets.records import Label
 from orthoseg.evaluation.matching import mask_of
 from orthoseg.evaluation.scene import Scene, all_outlined
-from orthoseg.ground import GroundFrame
 from orthoseg.measure.sizes import measure_outlines
+from orthoseg.measure.traits import pixel_frame
 from orthoseg.mosaic.tiles import Box
 from orthoseg.stitch.outline import outline
 from orthoseg.stitch.sighting import Patch
-
-_FLAT = 'LOCAL_CS["pixels",UNIT["metre",1]]'
 
 
 def outlines_of(labels: Sequence[Label]) -> Any:
@@ -64,5 +62,5 @@ def matched_sizes(
 
 def _sizes_px(labels: Sequence[Label]) -> pd.DataFrame:
     """`area`, `length` and `width` of outlines."""
-    sizes = measure_outlines(outlines_of(labels), GroundFrame(_FLAT, 0, 0))
+    sizes = measure_outlines(outlines_of(labels), pixel_frame())
     return sizes[["area_m2", "length_m", "width_m"]].set_axis(["area", "length", "width"], axis=1)
