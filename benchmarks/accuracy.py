@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 import rasterio
 
 from benchmarks import scoring
-from benchmarks.scoring import EVALUATION, POTATO_FIELD, survey
+from benchmarks.scoring import CITRUS_SCENES, EVALUATION, POTATO_FIELD, survey
 from orthoseg.evaluation.matching import count_accuracy
 
 
@@ -35,8 +35,8 @@ def main() -> None:
     accuracy = count_accuracy(plots["count"], plots["true_count"])
     wrong = (plots["count"] - plots["true_count"]).abs().sum()
     print(f"lettuce-trial: count accuracy {accuracy:.1%}, {wrong} plants wrong")
-    print("citrus:", scoring.citrus((4, 7, 9, 14, 16)))
-    print("citrus, --plant-size 4m:", scoring.citrus((4, 7, 9, 14, 16), plant_size="4m"))
+    print("citrus:", scoring.citrus(CITRUS_SCENES))
+    print("citrus, --plant-size 4m:", scoring.citrus(CITRUS_SCENES, plant_size="4m"))
     print("stand-count val:", scoring.stand_count("plants"))
     print("seedling-rows:", len(survey(EVALUATION / "seedling-rows" / "mosaic.tif")), "plants")
 

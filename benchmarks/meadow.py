@@ -11,7 +11,7 @@ from geopandas import GeoSeries
 from benchmarks.scoring import DATA
 from orthoseg.datasets.coco import read_coco
 from orthoseg.datasets.generated import paint
-from orthoseg.datasets.generated.field import Canvas, Sun
+from orthoseg.datasets.generated.canvas import Canvas, Sun
 from orthoseg.datasets.generated.sprites import LeafHabit, Sprite, cut_outs, leafy_plant
 
 _PIXEL_M = 0.0027

@@ -18,6 +18,7 @@ from orthoseg.segment.loading import load_model
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 EVALUATION = DATA / "evaluation"
 POTATO_FIELD = EVALUATION / "potato-field" / "mosaic.tif"
+CITRUS_SCENES = (4, 7, 9, 14, 16)
 
 
 def survey(mosaic: Path, layer: str = "plants", **options: Any) -> GeoDataFrame:

@@ -17,7 +17,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from orthoseg.datasets.generated import paint
-from orthoseg.datasets.generated.field import Canvas, Sun
+from orthoseg.datasets.generated.canvas import Canvas, Sun
 from orthoseg.datasets.generated.paint import Floats, noise, rough_noise
 from orthoseg.datasets.generated.sprites import LeafHabit, Sprite, leafy_plant
 

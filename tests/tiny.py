@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from orthoseg.datasets.coco import write_coco
-from orthoseg.datasets.generated.field import Canvas, Sun, generate_field
+from orthoseg.datasets.generated.canvas import Canvas, Sun
+from orthoseg.datasets.generated.field import generate_field
 from orthoseg.datasets.generated.sprites import LeafHabit, leafy_plant
 from orthoseg.datasets.records import LabelSet
 

@@ -1,15 +1,16 @@
 """A recipe's data, read and divided into what trains and what validates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from orthoseg.datasets.augment import vary_camera
 from orthoseg.datasets.classes import join, pool_rare, sampling_weights
 from orthoseg.datasets.coco import read_coco
-from orthoseg.datasets.generated.field import Materials
-from orthoseg.datasets.generated.ground import bare_ground
 from orthoseg.datasets.generated.leaves import whole_leaves
+from orthoseg.datasets.generated.materials import Materials, bare_ground, sward
 from orthoseg.datasets.generated.sprites import cut_outs
 from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
@@ -17,7 +18,7 @@ from orthoseg.training.recipe import Recipe, Source
 from orthoseg.training.sampler import Pool, Sampler
 
 _DECODED_BUDGET_PX = 400e6
-_GROUNDS_PER_SET = 40
+_TEXTURES_PER_SET = 60
 _FIELD_PX = 256
 
 
@@ -54,6 +55,11 @@ def as_one_class(labels: LabelSet, name: str) -> LabelSet:
     return LabelSet((name,), tuple(images))
 
 
+def for_textures(images: Sequence[LabelledImage]) -> Sequence[LabelledImage]:
+    """Those whose ground generated fields use."""
+    return images[:: -(-len(images) // _TEXTURES_PER_SET)]
+
+
 def load_data(recipe: Recipe) -> TrainingData:
     """Held-out images give nothing to training: no crop, cut-out or ground."""
     sets = [read_source(recipe, source) for source in recipe.data]
@@ -65,7 +71,9 @@ def load_data(recipe: Recipe) -> TrainingData:
     fits_memory = sum(image.width * image.height for image in whole.images) < _DECODED_BUDGET_PX
 
     rng, remaining = np.random.default_rng(recipe.training.seed), iter(whole.images)
-    pools, validation, sprites, grounds, plants = [], [], [], [], []
+    pools, validation, sprites, plants = [], [], [], []
+    grounds: list[NDArray[np.uint8]] = []
+    swards: list[NDArray[np.uint8]] = []
     for source, labels in zip(recipe.data, sets, strict=True):
         images = []
         for image in (next(remaining) for _ in labels.images):
@@ -84,14 +92,14 @@ def load_data(recipe: Recipe) -> TrainingData:
         elif source.cut_outs:
             sprites.append(cut_outs(images, rng))
         if source.ground:
-            grounds += [
-                bare_ground(images[n]) for n in rng.permutation(len(images))[:_GROUNDS_PER_SET]
-            ]
+            grounds += map(bare_ground, for_textures(images))
+        if source.sward:
+            swards += map(sward, for_textures(images))
         if source.weight:
             own = LabelSet(whole.classes, tuple(images))
             chances = sampling_weights(own) if recipe.training.balance_classes else None
             pools.append(Pool(own, source.weight, source.scale, chances, source.crop))
-    materials = Materials([found for found in sprites if found], grounds, plants)
+    materials = Materials([found for found in sprites if found], grounds, plants, swards)
     sampler = Sampler(pools, recipe.training, recipe.generated, materials, recipe.subject)
     for index in range(recipe.generated.validation_fields):
         own_rng = np.random.default_rng((recipe.training.seed, index, 1))

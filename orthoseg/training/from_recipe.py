@@ -24,7 +24,7 @@ def _provenance(recipe: Recipe) -> Provenance:
         uses = {
             "training": source.weight and not source.validation,
             "cut-outs": source.cut_outs,
-            "ground textures": source.ground,
+            "ground textures": source.ground or source.sward,
             "validation": source.validation or source.hold_out,
         }
         name = "/".join(Path(source.labels).parts[-2:])

@@ -14,7 +14,7 @@ from orthoseg.datasets.coco import write_coco
 from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.segment.folder import WEIGHTS, ModelSettings, write_settings
-from orthoseg.training.data import read_source
+from orthoseg.training.data import for_textures, read_source
 from orthoseg.training.recipe import Recipe, Source, read_recipe
 from orthoseg.training.start import first_network
 from orthoseg.training.weights import half_precision
@@ -44,10 +44,11 @@ def _plants_only(image: LabelledImage) -> LabelledImage:
 
 def _needed(recipe: Recipe, source: Source) -> LabelSet:
     labels = read_source(recipe, source)
-    is_seen = source.weight or source.ground or source.validation or source.hold_out
-    if is_seen or recipe.subject == "leaves":
+    if source.weight or source.validation or source.hold_out or recipe.subject == "leaves":
         return labels
-    return replace(labels, images=tuple(map(_plants_only, labels.images)))
+    whole = {i.name for i in for_textures(labels.images) if source.ground or source.sward}
+    images = (image if image.name in whole else _plants_only(image) for image in labels.images)
+    return replace(labels, images=tuple(images))
 
 
 def _as_jpeg(image: LabelledImage, quality: int) -> LabelledImage:

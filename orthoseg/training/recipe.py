@@ -31,6 +31,8 @@ class Source:
     """Generated fields may paste its plants."""
     ground: bool = False
     """Generated fields may use its ground."""
+    sward: bool = False
+    """Its ground is thick with weeds: generated fields may shrink that to grass and foliage."""
     crop: str = "baseline"
     """One of PlantSeg's strategies, applied to training images only."""
     credit: str = ""

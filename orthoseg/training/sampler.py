@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from orthoseg.datasets.augment import random_crop, vary_camera
 from orthoseg.datasets.crops import apply_strategy
 from orthoseg.datasets.crowding import crowded
-from orthoseg.datasets.generated.field import Materials, generate_field
+from orthoseg.datasets.generated.field import generate_field
 from orthoseg.datasets.generated.foliage import generate_foliage
+from orthoseg.datasets.generated.materials import Materials
 from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.segment.model import Subject
 from orthoseg.training.recipe import Generated, Schedule

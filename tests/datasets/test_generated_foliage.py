@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orthoseg.datasets.crops import paint
-from orthoseg.datasets.generated.field import Materials
 from orthoseg.datasets.generated.foliage import generate_foliage
 from orthoseg.datasets.generated.leaves import drawn_leaf, random_form, whole_leaves
+from orthoseg.datasets.generated.materials import Materials
 from orthoseg.datasets.records import Label, LabelledImage
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import orthoseg
-from orthoseg.datasets.generated.field import Canvas, Sun
+from orthoseg.datasets.generated.canvas import Canvas, Sun
 from orthoseg.datasets.generated.leaves import LeafForm, drawn_leaf
 from orthoseg.segment.folder import find_folder
 

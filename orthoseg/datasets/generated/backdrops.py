@@ -1,14 +1,12 @@
 """What lies behind leaves in a photo: ground, a bench with pots, or sky and distant trees."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from orthoseg.datasets.generated import paint
 from orthoseg.datasets.generated.ground import ground
+from orthoseg.datasets.generated.materials import Materials
 from orthoseg.datasets.generated.paint import Floats, log_uniform, noise, rough_noise
 
 
@@ -57,10 +55,10 @@ def pot(rng: Generator, image: Floats, x: float, y: float, radius_px: float) -> 
         paint.blend(image, textured, np.asarray(cv2.blur(shape, (2, 2))))
 
 
-def outdoors(rng: Generator, size_px: int, real: Sequence[NDArray[np.uint8]]) -> Floats:
+def outdoors(rng: Generator, size_px: int, materials: Materials) -> Floats:
     """Sky or grass, behind foliage too far off for its leaves to be told apart."""
     if rng.random() < 0.5:
-        image = ground(rng, size_px, real, turf=rng.random() < 0.7)
+        image = ground(rng, size_px, materials, "turf" if rng.random() < 0.7 else "soil")
     else:
         sky = paint.colour(rng.uniform(200, 225), rng.uniform(0, 0.55), rng.uniform(0.7, 1))
         clouds = (rough_noise(rng, size_px, size_px, 150) * rng.uniform(0, 0.6)).clip(0, 1)

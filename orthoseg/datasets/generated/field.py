@@ -1,132 +1,30 @@
-"""Whole generated fields: a layout of plants, pasted with their shadows on generated ground."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""Whole generated fields, with every plant labelled: crops, trees, seedlings, or none at all."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from orthoseg.datasets.generated import paint
-from orthoseg.datasets.generated.ground import furrows, ground
+from orthoseg.datasets.generated import paint, relief
+from orthoseg.datasets.generated.canvas import Canvas, Sun
+from orthoseg.datasets.generated.ground import Cover, furrows, ground, straw, texture
+from orthoseg.datasets.generated.layout import Layout, rows, scattered
+from orthoseg.datasets.generated.materials import Materials
 from orthoseg.datasets.generated.paint import Floats, log_uniform
 from orthoseg.datasets.generated.sprites import Sprite, drawn_species, weathered
-from orthoseg.datasets.records import Label, LabelledImage
+from orthoseg.datasets.records import LabelledImage
 
-_MOST_PLANTS = 220
-
-
-@dataclass(frozen=True)
-class Materials:
-    """Real things to compose with. With none, everything is drawn."""
-
-    cut_outs: Sequence[Sequence[Sprite]] = ()
-    """One sequence for each source."""
-    grounds: Sequence[NDArray[np.uint8]] = ()
-    plants: Sequence[LabelledImage] = ()
-    """Images of one plant each, with its leaves labelled."""
+# For each kind of field: its share, and how often its ground is soil, turf and residue.
+_KINDS = {
+    "crop": (0.30, (0.65, 0.25, 0.10)),
+    "trees": (0.44, (0.38, 0.60, 0.02)),
+    "seedlings": (0.18, (0.35, 0.00, 0.65)),
+    "empty": (0.08, (0.30, 0.60, 0.10)),
+}
+_COVERS: tuple[Cover, ...] = ("soil", "turf", "residue")
 
 
-@dataclass(frozen=True)
-class Sun:
-    """`shadow` is the (x, y) shift of a plant's shadow, in plant widths."""
-
-    shadow: tuple[float, float] = (0.1, 0.1)
-    darkness: float = 0.4
-    relief: float = 0.15
-    """How much brighter a plant's sunny side is."""
-    on_ground: bool = True
-    """False where the background is too far off to take shadows."""
-
-
-class Canvas:
-    """Ground on which plants are pasted, later ones over earlier ones."""
-
-    def __init__(self, image: Floats, sun: Sun) -> None:
-        self.image, self.sun = image, sun
-        self._owner: NDArray[np.int32] = np.full(image.shape[:2], -1, np.int32)
-        self._plants: list[tuple[slice, slice, int]] = []
-
-    def _window(self, x: int, y: int, side: int) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
-        """The part of a square at (x, y) that is on the canvas: there, and within the square."""
-        height, width = self._owner.shape
-        top, bottom = (min(max(edge, 0), height) for edge in (y, y + side))
-        left, right = (min(max(edge, 0), width) for edge in (x, x + side))
-        within = (slice(top - y, bottom - y), slice(left - x, right - x))
-        return (slice(top, bottom), slice(left, right)), within
-
-    def paste(
-        self, sprite: Sprite, x: float, y: float, scale: float, angle_deg: float, tint: Floats
-    ) -> None:
-        """Put a plant's centre at (x, y). `tint` multiplies its red, green and blue."""
-        height, width = sprite.opacity.shape
-        size = max(height, width) * scale
-        side = int(size * 1.25) + 3
-        left, top = int(x - side / 2), int(y - side / 2)
-        there, within = self._window(left, top, side)
-        if not self._owner[there].size:
-            return
-        warp = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle_deg, scale)
-        warp[:, 2] += (x - left - width / 2, y - top - height / 2)
-        opacity = np.asarray(cv2.warpAffine(sprite.opacity, warp, (side, side)), np.float32)
-        rgb = cv2.warpAffine(sprite.rgb, warp, (side, side), borderMode=cv2.BORDER_REPLICATE)
-
-        dx, dy = self.sun.shadow
-        below, part = self._window(left + round(dx * size), top + round(dy * size), side)
-        shade = cv2.blur(opacity, (1 + side // 16,) * 2)[part] * self.sun.darkness
-        shade *= np.where(self._owner[below] < 0, self.sun.on_ground, 0.45)
-        self.image[below] *= 1 - shade[..., None]
-        ramp = np.linspace(-1.3, 1.3, side, dtype=np.float32) / float(np.hypot(dx, dy) + 1e-6)
-        light = 1 - self.sun.relief * (ramp * dx + ramp[:, None] * dy)
-        paint.blend(self.image[there], (rgb * light[..., None] * tint)[within], opacity[within])
-        solid = opacity > 0.45
-        self._owner[there][solid[within]] = len(self._plants)
-        self._plants.append((*there, int(solid.sum())))
-
-    def result(self, name: str = "generated") -> LabelledImage:
-        """The picture and what shows of each plant. Mere slivers are marked as unknown ground."""
-        complete: NDArray[np.bool_] = np.ones(self._owner.shape, bool)
-        labels = []
-        for index, (rows, cols, whole_px) in enumerate(self._plants):
-            shown = self._owner[rows, cols] == index
-            label = Label.from_mask(shown, rows.start, cols.start)
-            if label and label.size_px >= 5 and shown.sum() >= 0.25 * whole_px:
-                labels.append(label)
-            else:
-                complete[rows, cols] &= ~shown
-        pixels = self.image.clip(0, 255).astype(np.uint8)
-        height, width = complete.shape
-        return LabelledImage(name, width, height, pixels, tuple(labels), complete=complete)
-
-
-def _rows(rng: Generator, image: Floats, plant_px: float) -> NDArray[np.float64]:
-    """(plants, 2) positions in rows with gaps; the closest plants touch on all sides."""
-    size_px = len(image)
-    along = plant_px * (rng.uniform(0.68, 1.05) if rng.random() < 0.55 else rng.uniform(1, 2.6))
-    across = max(along, plant_px * log_uniform(rng, 0.75, 4))
-    angle = rng.uniform(0, np.pi) if rng.random() < 0.7 else rng.integers(2) * np.pi / 2
-    if rng.random() < 0.45:
-        furrows(rng, image, angle, across / rng.integers(1, 3))
-    u, v = np.meshgrid(
-        *(np.arange(-size_px, size_px, step) + rng.uniform(0, step) for step in (along, across))
-    )
-    u += rng.random((len(u), 1)) * along * (rng.random() < 0.6)
-    sown = rng.random(u.shape) > rng.uniform(0, 0.5) * (rng.random() < 0.7)
-    if rng.random() < 0.4:  # plots with alleys
-        for axis, count in enumerate(u.shape):
-            alley = (np.arange(count) + rng.integers(9)) % rng.integers(5, 10) < 2
-            sown &= ~np.expand_dims(alley, 1 - axis)
-    turned = (u + 1j * v)[sown] * np.exp(1j * angle)
-    positions = np.stack((turned.real, turned.imag), 1) + size_px / 2
-    return positions + rng.normal(0, rng.uniform(0.02, 0.09) * along, positions.shape)
-
-
-def _scatter(rng: Generator, size_px: int, plant_px: float, count: int) -> NDArray[np.float64]:
-    """Random positions, thinned so that no plant hides another."""
-    positions = rng.uniform(-0.05, 1.05, (count, 2)) * size_px
-    distances = np.linalg.norm(positions[:, None] - positions, axis=2)
-    return positions[~np.tril(distances < 0.62 * plant_px, -1).any(1)]
+def _mean(image: Floats) -> Floats:
+    return np.array(cv2.mean(image)[:3], np.float32)
 
 
 def _tone(rng: Generator, backdrop: Floats, *, dim: bool) -> Floats:
@@ -141,25 +39,79 @@ def _tone(rng: Generator, backdrop: Floats, *, dim: bool) -> Floats:
             return tone
 
 
+def _crown_tone(rng: Generator, backdrop: Floats) -> Floats:
+    """Its shade shows a crown, so on grass it may have the grass's own colour."""
+    if backdrop.argmax() == 1 and rng.random() < 0.7:
+        shift = rng.normal(0, (0.07, 0.02, 0.18)) + rng.uniform(-0.65, 0.08)
+        return (backdrop * np.exp(shift)).astype(np.float32)
+    return _tone(rng, backdrop, dim=True)
+
+
+def _seedling_tone(rng: Generator, backdrop: Floats) -> Floats:
+    """From fresh green to an olive that a few blurred pixels barely tell from the soil."""
+    value = np.clip(backdrop.max() / 255 * rng.uniform(0.6, 1.2), 0.22, 0.7)
+    return paint.colour(rng.uniform(66, 118), rng.uniform(0.3, 0.68), value)
+
+
 def _species(
-    rng: Generator, materials: Materials, plant_px: float, backdrop: Floats
+    rng: Generator, materials: Materials, plant_px: float, backdrop: Floats, *, young: bool
 ) -> list[Sprite]:
     sprites: list[Sprite] = []
     if materials.cut_outs and rng.random() < 0.55:
         source = materials.cut_outs[int(rng.integers(len(materials.cut_outs)))]
         picked = (source[n] for n in rng.integers(len(source), size=20))
         sprites = [sprite for sprite in picked if max(sprite.opacity.shape) > 0.8 * plant_px][:6]
-    natural = bool(sprites) and rng.random() < 0.25
+    natural = bool(sprites) and not young and rng.random() < 0.25
     drawn_px = int(np.clip(2 * plant_px, 48, 128))
-    sprites = sprites or drawn_species(rng, drawn_px, woody=rng.random() < 0.55)
+    sprites = sprites or drawn_species(rng, drawn_px, woody=rng.random() < 0.2)
     # Only compact plants are frayed, since thin leaves would vanish.
     compact = sprites[0].opacity.mean() > 0.5
     fray = rng.uniform(0, 0.07 if compact else 0.012)
     sparkle = rng.uniform(0, 0.35 if compact else 0.15)
     sprites = [weathered(rng, sprite.resized(plant_px), fray, sparkle) for sprite in sprites]
-    tone = sprites[0].mean_colour if natural else _tone(rng, backdrop, dim=compact)
-    variety = rng.uniform(0.3, 0.9)
+    tone = _seedling_tone(rng, backdrop) if young else _tone(rng, backdrop, dim=compact)
+    tone, variety = sprites[0].mean_colour if natural else tone, rng.uniform(0.3, 0.9)
     return [Sprite(paint.recolour(s.rgb, s.mean_colour, tone, variety), s.opacity) for s in sprites]
+
+
+def _paste(rng: Generator, canvas: Canvas, sprites: list[Sprite], layout: Layout) -> None:
+    for x, y in layout.places.tolist():
+        tint = np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.03, 3)).astype(np.float32)
+        scale = float(np.exp(rng.normal(0, layout.spread)).clip(0.45, 1.45))
+        canvas.paste(sprites[rng.integers(len(sprites))], x, y, scale, rng.uniform(0, 360), tint)
+
+
+def _layout(rng: Generator, kind: str, size_px: int, plant_px: float) -> Layout:
+    if rng.random() < (0.15 if kind == "seedlings" else 0.25):
+        return scattered(rng, size_px, plant_px)
+    if kind == "seedlings":
+        return rows(rng, size_px, plant_px, rng.uniform(0.9, 2.6), log_uniform(rng, 2.5, 10))
+    if rng.random() < 0.55:  # touching in the row, or on all sides
+        along = rng.uniform(0.58 if kind == "trees" else 0.68, 1.05)
+        return rows(rng, size_px, plant_px, along, log_uniform(rng, 0.75, 2.6))
+    along = log_uniform(rng, 1, 3.5)
+    return rows(rng, size_px, plant_px, along, along * log_uniform(rng, 0.9, 2))
+
+
+def _plant_px(rng: Generator, kind: str, limits_px: tuple[float, float]) -> float:
+    low, high = np.log(limits_px)
+    peak, top = {"seedlings": (0.16, 0.45), "trees": (0.45, 0.9)}.get(kind, (0.55, 1))
+    return float(np.exp(low + (high - low) * rng.triangular(0, peak, top)))
+
+
+def _as_flown(rng: Generator, image: Floats, plant_px: float) -> Floats:
+    """Grain, and often less detail than the pixels could hold, as mosaics and enlargements have."""
+    size_px = len(image)
+    image = image * (1 + rng.uniform(0, 0.1) * paint.noise(rng, size_px, size_px, 1.5)[..., None])
+    if rng.random() < 0.55:
+        return image
+    side = round(size_px / log_uniform(rng, 1.15, np.clip(plant_px / 5, 1.3, 3.2)))
+    small = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+    quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(70, 98)))
+    _, jpeg = cv2.imencode(".jpg", small[..., ::-1].clip(0, 255).astype(np.uint8), quality)
+    small = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))[..., ::-1].astype(np.float32)
+    method = cv2.INTER_CUBIC if rng.random() < 0.5 else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(small, (size_px, size_px), interpolation=method))
 
 
 def generate_field(
@@ -168,37 +120,43 @@ def generate_field(
     materials: Materials | None = None,
     plant_size_px: tuple[float, float] = (9, 130),
 ) -> LabelledImage:
-    """A square field of one crop in rows or scattered, often with weeds. All are labelled."""
+    """A square field of one species in rows or scattered, sometimes with weeds."""
     materials = materials or Materials()
-    image = ground(rng, size_px, materials.grounds, turf=rng.random() < 0.38)
-    backdrop = np.array(cv2.mean(image)[:3], np.float32)
-    low, high = np.log(plant_size_px)
-    plant_px = float(np.exp(rng.triangular(low, 0.58 * low + 0.42 * high, high)))
-    layout, spread = rng.random(), rng.uniform(0.04, 0.2)
-    if layout < 0.6:
-        positions = _rows(rng, image, plant_px)
-    elif layout < 0.92:
-        count = int(log_uniform(rng, 0.08, 1.6) * (size_px / plant_px) ** 2) + 1
-        positions, spread = _scatter(rng, size_px, plant_px, min(count, 200)), spread * 1.8
-    else:
-        positions = np.empty((0, 2))
-    positions = positions[(np.abs(positions - size_px / 2) < (size_px + plant_px) / 2).all(1)]
-    nearest = np.linalg.norm(positions - rng.uniform(0, size_px, 2), axis=1).argsort()
-    stands = [(plant_px, rng.permutation(positions[nearest[:_MOST_PLANTS]]), spread)]
-    if len(positions) and rng.random() < 0.3:
-        weed_px = max(9.0, plant_px * rng.uniform(0.2, 0.7))
-        stands.insert(0, (weed_px, _scatter(rng, size_px, weed_px, int(rng.integers(2, 14))), 0.25))
-
+    kind = str(rng.choice(list(_KINDS), p=[share for share, _ in _KINDS.values()]))
+    cover = _COVERS[rng.choice(len(_COVERS), p=_KINDS[kind][1])]
+    image, plant_px = ground(rng, size_px, materials, cover), _plant_px(rng, kind, plant_size_px)
+    backdrop, layout = _mean(image), _layout(rng, kind, size_px, plant_px)
+    if layout.row_spacing_px and rng.random() < 0.35:
+        furrows(rng, image, layout.angle_rad, layout.row_spacing_px / rng.integers(1, 3))
     shadow = log_uniform(rng, 0.04, 0.55) * np.exp(1j * rng.uniform(0, 2 * np.pi))
     sun = Sun((float(shadow.real), float(shadow.imag)), rng.uniform(0, 0.8), rng.uniform(0, 0.35))
     canvas = Canvas(image, sun)
-    for stand_px, places, spread in stands:
-        sprites = _species(rng, materials, stand_px, backdrop)
-        for x, y in places.tolist():
-            tint = np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.03, 3)).astype(np.float32)
-            scale = float(np.exp(rng.normal(0, spread)).clip(0.45, 1.45))
-            sprite = sprites[rng.integers(len(sprites))]
-            canvas.paste(sprite, x, y, scale, rng.uniform(0, 360), tint)
-    grain = paint.noise(rng, size_px, size_px, rng.uniform(1, 2.2))
-    canvas.image *= 1 + rng.uniform(0, 0.13) * grain[..., None]
+
+    if kind != "empty" and cover != "turf" and rng.random() < (0.35 if kind == "crop" else 0.1):
+        weed_px = max(9.0, plant_px * rng.uniform(0.2, 0.7))
+        weeds = _species(rng, materials, weed_px, backdrop, young=rng.random() < 0.7)
+        _paste(rng, canvas, weeds, scattered(rng, size_px, weed_px, int(rng.integers(2, 14))))
+    if kind in ("crop", "seedlings"):
+        sprites = _species(rng, materials, plant_px, backdrop, young=kind == "seedlings")
+        _paste(rng, canvas, sprites, layout)
+        if cover == "residue":
+            straw(rng, image, rng.uniform(0, 0.04))
+    else:
+        heights = np.zeros((size_px, size_px), np.float32)
+        if cover == "turf":
+            tufts = paint.rough_noise(rng, size_px, size_px, log_uniform(rng, 3, 12))
+            rank = paint.noise(rng, size_px, size_px, log_uniform(rng, 15, 70)) + rng.normal(
+                0.3, 0.5
+            )
+            heights += tufts.clip(0) * rank.clip(0) * rng.uniform(0, 2.5)
+        for add in (relief.raise_boulders, relief.raise_buildings):
+            if rng.random() < (0.4 if kind == "empty" else 0.1):
+                add(rng, image, heights)
+        if kind == "trees":
+            leafy = texture(rng, size_px, materials.swards, _crown_tone(rng, backdrop))
+            glints = paint.noise(rng, size_px, size_px, rng.uniform(1, 2.4))
+            leafy *= np.exp(rng.uniform(0.06, 0.32) * glints)[..., None]
+            relief.raise_crowns(rng, canvas, heights, layout, plant_px, leafy)
+        relief.light(rng, image, heights, plant_px)
+    canvas.image = _as_flown(rng, image, plant_px)
     return canvas.result()

@@ -10,8 +10,9 @@ from numpy.random import Generator
 from orthoseg.datasets.augment import random_crop
 from orthoseg.datasets.crops import paint as paint_label
 from orthoseg.datasets.generated import backdrops, leaves, paint
-from orthoseg.datasets.generated.field import Canvas, Materials, Sun
+from orthoseg.datasets.generated.canvas import Canvas, Sun
 from orthoseg.datasets.generated.ground import ground
+from orthoseg.datasets.generated.materials import Materials
 from orthoseg.datasets.generated.paint import Floats, log_uniform
 from orthoseg.datasets.generated.sprites import Sprite
 from orthoseg.datasets.records import LabelledImage
@@ -157,9 +158,9 @@ def generate_foliage(
     if indoors:
         image = backdrops.bench(rng, size_px)
     elif layout == "branches":
-        image = backdrops.outdoors(rng, size_px, materials.grounds)
+        image = backdrops.outdoors(rng, size_px, materials)
     else:
-        image = ground(rng, size_px, materials.grounds, turf=rng.random() < 0.25)
+        image = ground(rng, size_px, materials, "turf" if rng.random() < 0.25 else "soil")
     if layout == "real" and materials.plants:
         plant = materials.plants[int(rng.integers(len(materials.plants)))]
         return _real_plant(rng, plant, image, 0.8 * leaf_px)

@@ -1,6 +1,7 @@
 """What lies between the plants: soil, turf, residue, stones, tracks and man-made things."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -8,30 +9,19 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from orthoseg.datasets.generated import paint
+from orthoseg.datasets.generated.materials import Materials
 from orthoseg.datasets.generated.paint import Floats, log_uniform, noise, rough_noise
-from orthoseg.datasets.records import LabelledImage
+
+Cover = Literal["soil", "turf", "residue"]
 
 
-def bare_ground(image: LabelledImage) -> NDArray[np.uint8]:
-    """A real image with its labelled plants covered by ground from nearby."""
-    pixels = image.pixels().copy()
-    planted = np.zeros(pixels.shape[:2], bool)
-    for label in image.labels:
-        x0, y0, x1, y1 = (int(edge) for edge in label.box)
-        planted[max(0, y0 - 6) : y1 + 6, max(0, x0 - 6) : x1 + 6] = True
-    for shift in ((0, 97), (113, 0), (0, -151), (-171, 59), (211, 233), (41, -277)):
-        free = planted & ~np.roll(planted, shift, (0, 1))
-        pixels[free] = np.roll(pixels, shift, (0, 1))[free]
-        planted &= ~free
-    pixels[planted] = cv2.mean(pixels)[:3]
-    return pixels
-
-
-def _texture(
+def texture(
     rng: Generator, size_px: int, real: Sequence[NDArray[np.uint8]], mean: Floats
 ) -> Floats:
-    if real and rng.random() < 0.6:
-        source, scale = real[int(rng.integers(len(real)))], log_uniform(rng, 0.25, 1.3)
+    """A square around the colour `mean`: one of the `real` images recoloured, or noise."""
+    if real and rng.random() < 0.65:
+        source, scale = real[int(rng.integers(len(real)))], log_uniform(rng, 0.3, 1.3)
+        scale = min(1.3, max(scale, 0.45 * size_px / min(source.shape[:2])))  # or it would repeat
         side = min(int(size_px / scale), *source.shape[:2])
         row, col = (rng.integers(extent - side + 1) for extent in source.shape[:2])
         size = (max(8, int(side * scale)),) * 2
@@ -40,36 +30,80 @@ def _texture(
         turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(0, 360), 1)
         turned = cv2.warpAffine(patch, turn, (size_px, size_px), borderMode=cv2.BORDER_REFLECT)
         old = np.array(cv2.mean(turned)[:3], np.float32)
-        softened = old + (turned - old) * np.float32(rng.uniform(0.4, 1.45))
+        softened = old + (turned - old) * np.float32(rng.uniform(0.5, 1.3))
         return paint.recolour(softened, old, mean, rng.uniform(0.2, 0.8))
     light = rng.uniform(0.02, 0.15) * rough_noise(rng, size_px, size_px, log_uniform(rng, 4, 60))
-    light += rng.uniform(0.02, 0.16) * noise(rng, size_px, size_px, rng.uniform(1, 3.5))
+    light += rng.uniform(0.02, 0.16) * noise(rng, size_px, size_px, rng.uniform(1, 3))
     return np.exp(light)[..., None] * mean
 
 
-def _litter(rng: Generator, image: Floats) -> None:
-    """Straw or stones, each with its shadow."""
-    size_px, is_straw = len(image), rng.random() < 0.5
+def _grass(rng: Generator, image: Floats, materials: Materials) -> None:
+    """Patches of several grasses and weeds, lush and dry, with bare ground between."""
+    size_px, hue, value = len(image), rng.uniform(62, 110), rng.uniform(0.33, 0.62)
+    saturation = rng.uniform(0.28, 0.72)
+    for share in (rng.uniform(0, 2), *rng.uniform(-1.6, 0, rng.integers(1, 3))):
+        shift = rng.normal(0, (9, 0.09, 0.2))
+        green = paint.colour(hue + shift[0], saturation + shift[1] / 2, value * np.exp(shift[2]))
+        patches = rough_noise(rng, size_px, size_px, log_uniform(rng, 8, 90))
+        patches += rng.uniform(0.2, 0.7) * noise(rng, size_px, size_px, rng.uniform(1.3, 4))
+        opacity = ((patches + share) * rng.uniform(0.4, 1.2) + 0.3).clip(0, 1)
+        paint.blend(image, texture(rng, size_px, materials.swards, green), opacity)
+
+
+def straw(rng: Generator, image: Floats, cover: float) -> None:
+    """Stalks in heaps, each with its shadow, over about `cover` of the ground."""
+    size_px, length = len(image), log_uniform(rng, 12, 70)
+    girth = float(np.clip(length / rng.uniform(7, 22), 1, 6))
+    count = min(1500, int(cover * size_px**2 / (0.45 * length * girth)) + 1)
+    tone = paint.colour(rng.uniform(22, 50), rng.uniform(0.05, 0.35), rng.uniform(0.6, 1))
+    soil = np.array(cv2.mean(image)[:3])
+    heaps = rng.uniform(0, size_px, (12, 2))[rng.integers(12, size=count)]
+    middles = heaps + rng.normal(0, size_px * rng.uniform(0.08, 0.3), (count, 2))
+    angles = rng.normal(rng.uniform(0, np.pi), rng.uniform(0.3, 3), count)
+    halves = np.c_[np.cos(angles), np.sin(angles)] * length * rng.beta(1.3, 3, (count, 1))
+    stalks = np.stack((middles - halves, middles + halves), 1).astype(np.int32)
+    shadow, dark = rng.integers(-2, 3, 2, np.int32), (soil * rng.uniform(0.25, 0.8)).tolist()
+    layers = np.array_split(stalks, min(count, 14))
+    for layer, exposure in zip(layers, np.linspace(0.25, 1, len(layers)), strict=True):
+        own = tone * np.exp(rng.normal(0, 0.1) + rng.normal(0, 0.05) * np.array([1, 0, -1.5]))
+        width = max(1, round(girth * rng.uniform(0.3, 1.1)))
+        cv2.polylines(image, list(layer + shadow), False, dark, width)
+        cv2.polylines(image, list(layer), False, (soil + (own - soil) * exposure).tolist(), width)
+
+
+def _stones(rng: Generator, image: Floats) -> None:
+    size_px, length = len(image), log_uniform(rng, 2, 12)
     tone = paint.colour(rng.uniform(20, 50), rng.uniform(0, 0.3), rng.uniform(0.5, 1))
     dark = (np.array(cv2.mean(image)[:3]) * rng.uniform(0.2, 0.7)).tolist()
-    length = log_uniform(rng, 8, 50) if is_straw else log_uniform(rng, 2, 12)
-    count = int(log_uniform(rng, 20, 350) if is_straw else log_uniform(rng, 4, 700 / length))
-    girth = rng.uniform(0.5, 2.5)
-    for x, y, a, b, c, d in rng.random((count, 6)):
-        axes = (length * (0.2 + a) / 2, girth * (0.5 + b)) if is_straw else length * np.r_[a, b]
-        shape = (round(axes[0]) + (not is_straw), round(axes[1]) + (not is_straw))
+    for x, y, a, b, c, d in rng.random((int(log_uniform(rng, 4, 700 / length)), 6)):
+        shape = (round(length * a) + 1, round(length * b) + 1)
         for shift, fill in ((2, dark), (0, (tone * (0.65 + 0.45 * d)).tolist())):
             centre = (int(x * size_px) + shift, int(y * size_px) + shift)
             cv2.ellipse(image, centre, shape, 180 * c, 0, 360, fill, -1)
 
 
+def _track(rng: Generator, image: Floats, materials: Materials) -> None:
+    """A bent road, ditch or pair of ruts."""
+    size_px, path = len(image), np.zeros(image.shape[:2], np.float32)
+    along = np.linspace(-size_px, size_px, 24)
+    turn, middle = np.exp(1j * rng.uniform(0, np.pi)), complex(*rng.uniform(0, size_px, 2))
+    bend, width = rng.normal(0, 0.3) / size_px, log_uniform(rng, 2, 50)
+    for offset in (0, rng.uniform(2, 4) * width)[: 1 + (width < 10)]:
+        line = (along + 1j * (bend * along**2 + offset)) * turn + middle
+        cv2.polylines(path, [np.c_[line.real, line.imag].astype(np.int32)], False, 1, int(width))
+    soft = np.asarray(cv2.blur(path, (int(2 + width / 4),) * 2), np.float32)
+    worn = soft * (1.3 + rng.uniform(0, 0.6) * rough_noise(rng, size_px, size_px, 12))
+    surface = texture(rng, size_px, materials.grounds, paint.soil_colour(rng))
+    paint.blend(image, surface, worn.clip(0, 1))
+
+
 def _things(rng: Generator, image: Floats) -> None:
-    """Roofs, vehicles, roads, pipes, stakes and markers."""
+    """Sheets, pipes, stakes and markers."""
     size_px = len(image)
-    for _ in range(rng.integers(1, 6)):
+    for _ in range(rng.integers(1, 5)):
         sides = [
-            (log_uniform(rng, 8, 110), log_uniform(rng, 8, 70)),
-            (3 * size_px, log_uniform(rng, 1.5, 40)),
+            (log_uniform(rng, 5, 60), log_uniform(rng, 5, 40)),
+            (3 * size_px, log_uniform(rng, 1.5, 12)),
             (rng.uniform(12, 45), rng.uniform(2, 5)),
         ][rng.integers(3)]
         corners = cv2.boxPoints((tuple(rng.uniform(0, size_px, 2)), sides, rng.uniform(0, 180)))
@@ -80,25 +114,32 @@ def _things(rng: Generator, image: Floats) -> None:
         cv2.fillConvexPoly(image, corners.astype(np.int32), tone.tolist())
 
 
-def ground(
-    rng: Generator, size_px: int, real: Sequence[NDArray[np.uint8]], *, turf: bool
-) -> Floats:
-    """A square of ground. `real` are images from `bare_ground`, used as textures."""
-    image = _texture(rng, size_px, real, paint.soil_colour(rng))
-    if turf or rng.random() < 0.2:
-        green = paint.colour(rng.uniform(55, 110), rng.uniform(0.25, 0.8), rng.uniform(0.28, 0.65))
-        cover = _texture(rng, size_px, real, green if turf else paint.soil_colour(rng))
-        patches = rough_noise(rng, size_px, size_px, log_uniform(rng, 25, 120))
-        opacity = (patches + rng.uniform(0, 2)) * rng.uniform(0.4, 1.5) + 0.3
-        paint.blend(image, cover, opacity.clip(0, 1))
+def ground(rng: Generator, size_px: int, materials: Materials, cover: Cover) -> Floats:
+    """A square of ground with no plant to count."""
+    soil = paint.soil_colour(rng)
+    image = texture(rng, size_px, materials.grounds, soil)
+    if cover == "turf":
+        _grass(rng, image, materials)
+    elif rng.random() < 0.4:  # damp, dry and stained patches
+        other = soil * np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.05) * np.array([1, 0, -1.5]))
+        patches = rough_noise(rng, size_px, size_px, log_uniform(rng, 15, 120))
+        opacity = (patches * rng.uniform(0.4, 1.5) + 0.3).clip(0, 1)
+        paint.blend(image, texture(rng, size_px, materials.grounds, other.astype(np.float32)), opacity)
     image *= 1 + rng.uniform(0, 0.12) * noise(rng, size_px, size_px, 70)[..., None]
-    if rng.random() < 0.5:  # clods and tussocks, lit from one side
+    if rng.random() < 0.55:  # clods and tussocks, lit from one side
         relief = rough_noise(rng, size_px, size_px, log_uniform(rng, 4, 18))
         slope = relief - np.roll(relief, 1, int(rng.integers(2)))
-        image *= np.exp(rng.uniform(0.05, 0.3) * slope)[..., None]
-    if rng.random() < (0.1 if turf else 0.4):
-        _litter(rng, image)
-    if rng.random() < 0.25:
+        slope *= (0.8 + 0.6 * noise(rng, size_px, size_px, log_uniform(rng, 8, 60))).clip(0.1)
+        image *= np.exp(rng.uniform(0.05, 0.28) * slope)[..., None]
+    if cover == "residue":
+        straw(rng, image, rng.uniform(0.15, 1.3))
+    elif rng.random() < (0.06 if cover == "turf" else 0.15):
+        straw(rng, image, log_uniform(rng, 0.005, 0.15))
+    if rng.random() < (0.05 if cover == "turf" else 0.15):
+        _stones(rng, image)
+    if rng.random() < 0.2:
+        _track(rng, image, materials)
+    if rng.random() < 0.15:
         _things(rng, image)
     return image
 
