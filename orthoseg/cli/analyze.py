@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from orthoseg.cli.analysis_options import analysis_options
-from orthoseg.cli.run_options import GroupedCommand
+from orthoseg.cli.grouped_help import GroupedCommand
 
 
 @click.command("analyze", cls=GroupedCommand)

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from orthoseg.cli.analysis_options import analysis_options
-from orthoseg.cli.run_options import GroupedCommand, run_options
+from orthoseg.cli.grouped_help import GroupedCommand
+from orthoseg.cli.run_options import run_options
 
 
 @click.command("batch", cls=GroupedCommand)

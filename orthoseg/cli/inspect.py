@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from orthoseg.cli.run_options import GroupedCommand, model_options
+from orthoseg.cli.grouped_help import GroupedCommand
+from orthoseg.cli.run_options import model_options
 
 
 @click.command("inspect", cls=GroupedCommand)

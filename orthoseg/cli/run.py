@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from orthoseg.cli.analysis_options import analysis_options
-from orthoseg.cli.run_options import GroupedCommand, run_options
+from orthoseg.cli.grouped_help import GroupedCommand
+from orthoseg.cli.run_options import run_options
 
 
 @click.command("run", cls=GroupedCommand)

@@ -20,7 +20,7 @@ from scipy.sparse.csgraph import connected_components
 
 from orthoseg.datasets.records import Box, Label
 from orthoseg.datasets.shapes import StatedLabel
-from orthoseg.evaluation.matching import box_overlaps, mask_overlaps
+from orthoseg.evaluation.overlaps import box_overlaps, mask_overlaps
 from orthoseg.evaluation.scene import Scene, scores_of
 
 Shape = Literal["mask", "box"]

@@ -9,13 +9,10 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from orthoseg.datasets.records import Label
-from orthoseg.evaluation.matching import (
-    BOX_IOU,
-    MASK_IOU,
+from orthoseg.evaluation.matching import BOX_IOU, MASK_IOU, Matching, assign
+from orthoseg.evaluation.overlaps import (
     ROUNDING,
-    Matching,
     Overlaps,
-    assign,
     box_overlaps,
     mask_overlaps,
     points_in_boxes,

@@ -1,20 +1,22 @@
-"""Join a field book to the plots by key."""
+"""Read a field book, and join it to the plots by key."""
 
 import re
+from pathlib import Path
 
 import pandas as pd
 
 from orthoseg.errors import OrthosegError
 from orthoseg.store.geopackage import free_name
 from orthoseg.store.layers import some
+from orthoseg.store.table_files import read_table
 from orthoseg.store.tables import Table, header_key
 
-KEY_NAMES = ("plot_id", "plot", "plot_no", "plot_number", "plot_name", "plotid", "id", "name")
+_KEY_NAMES = ("plot_id", "plot", "plot_no", "plot_number", "plot_name", "plotid", "id", "name")
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})")
 _DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?")
 
 
-def split_key(plot_key: str | None) -> tuple[str | None, str | None]:
+def _split_key(plot_key: str | None) -> tuple[str | None, str | None]:
     """`--plot-key` as the plots' column and the book's: `plot`, or `plot=Parcela`."""
     in_plots, _, in_book = (plot_key or "").partition("=")
     return in_plots or None, in_book or in_plots or None
@@ -22,8 +24,8 @@ def split_key(plot_key: str | None) -> tuple[str | None, str | None]:
 
 def plot_key_column(plots: Table, plot_key: str | None) -> str | None:
     """The column that names the plots."""
-    named = split_key(plot_key)[0]
-    return plots.require(named, remedy="Check --plot-key.") if named else plots.find(*KEY_NAMES)
+    named = _split_key(plot_key)[0]
+    return plots.require(named, remedy="Check --plot-key.") if named else plots.find(*_KEY_NAMES)
 
 
 def join_field_book(
@@ -70,10 +72,10 @@ def join_field_book(
 
 
 def _key_columns(plots: Table, book: Table, plot_key: str | None) -> tuple[str, str]:
-    in_plots, in_book = plot_key_column(plots, plot_key), split_key(plot_key)[1]
+    in_plots, in_book = plot_key_column(plots, plot_key), _split_key(plot_key)[1]
     if in_plots and in_book:
         return in_plots, book.require(in_book, remedy="Give --plot-key PLOTS_COLUMN=BOOK_COLUMN.")
-    if in_plots and (in_book := book.find(in_plots, *KEY_NAMES)):
+    if in_plots and (in_book := book.find(in_plots, *_KEY_NAMES)):
         return in_plots, in_book
     shared = [(name, found) for name in plots.cells if (found := book.find(name))]
     if len(shared) != 1:
@@ -99,3 +101,8 @@ def _typed(book: Table, column: str) -> pd.Series:
     if len(filled) and not is_name and filled.map(_DECIMAL.fullmatch).notna().all():
         return pd.Series(book.numbers(column), cells.index)
     return cells.where(cells != "", None)
+
+
+def read_field_book(path: str | Path, plot_key: str | None) -> Table:
+    named = _split_key(plot_key)[1]
+    return read_table(path, lambda key: key in ([header_key(named)] if named else _KEY_NAMES))

@@ -8,7 +8,8 @@ import pandas as pd
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.traits import COLOURS
 from orthoseg.measure.units import plain
-from orthoseg.store.tables import Table, read_table
+from orthoseg.store.table_files import read_table
+from orthoseg.store.tables import Table
 
 _YES = {"1", "1.0", "1,0", "x", "y", "yes", "true", "good", "\N{CHECK MARK}"}
 _NO = {"", "0", "0.0", "0,0", "n", "no", "false", "-", "na", "n/a", "null"}

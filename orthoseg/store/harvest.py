@@ -1,11 +1,10 @@
-"""Harvest tables, with units read from their headers, and fits saved for later flights."""
+"""Harvest tables, with units read from their headers."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 import numpy as np
 import shapely
@@ -13,14 +12,12 @@ from geopandas import GeoDataFrame
 from numpy.typing import NDArray
 
 from orthoseg.errors import OrthosegError
-from orthoseg.measure.results import Floats, Predictor, WeightModel
+from orthoseg.measure.results import Floats, Predictor
 from orthoseg.measure.units import GRAMS, METRES, SQUARE_METRES
 from orthoseg.store.layers import read_layer, reproject, some, split_layer
-from orthoseg.store.tables import Table, header_key, read_table
-from orthoseg.typed_tables import check_version
+from orthoseg.store.table_files import read_table
+from orthoseg.store.tables import Table, header_key
 
-FIT_FILE = "yield_fit.json"
-_FIT_VERSION = 1
 _LAYER_SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml", ".kmz", ".zip")
 # Per quantity: its usual headers without the unit, its units, and the factor to g, cm2 or cm.
 _QUANTITIES: dict[str, tuple[Sequence[str], Mapping[str, float], float]] = {
@@ -206,44 +203,3 @@ def _positions(table: Table, crs: Any) -> Floats | None:
                 xy[known] = reproject(table.name, points, crs).get_coordinates().to_numpy()
             return xy
     return None
-
-
-def fit_record(models: Sequence[WeightModel]) -> dict[str, Any]:
-    """The models as JSON. The samples are kept, since intervals and warnings need them."""
-    return {
-        "format_version": _FIT_VERSION,
-        "models": [
-            {
-                "class": model.plant_class,
-                "predictor": model.predictor,
-                "curve": model.fit.curve if model.fit else "auto",
-                "names": list(model.names),
-                "weight_g": model.weight_g.tolist(),
-                "size_cm2": [size if size > 0 else None for size in model.size_cm2.tolist()],
-            }
-            for model in models
-        ],
-    }
-
-
-def read_fit(path: str | Path) -> dict[str, Any]:
-    """A saved fit: the file, or the survey folder that holds it."""
-    path = Path(path) / FIT_FILE if Path(path).is_dir() else Path(path)
-    try:
-        record = json.loads(path.read_text(encoding="utf-8-sig"))
-        check_version(record["format_version"], _FIT_VERSION, path)
-        for model in record["models"] or [{}]:
-            values = np.array([model["weight_g"], model["size_cm2"]], float)
-            if (
-                (values <= 0).any()
-                or not np.isfinite(values[0]).all()
-                or len(model["names"]) != values.shape[1]
-                or model["predictor"] not in (*get_args(Predictor), None)
-                or not isinstance(model["class"] or model["curve"], str)
-            ):
-                raise ValueError("its samples are damaged")
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise OrthosegError(
-            f"{path} is not a saved fit ({error}). Give the {FIT_FILE} of a survey with a harvest."
-        ) from error
-    return dict(record)

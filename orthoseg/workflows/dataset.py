@@ -13,7 +13,7 @@ from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.datasets.splits import group_of, split_by_ground, split_by_group
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import length_m
-from orthoseg.workflows.labels.ground_labels import GroundLabels, read_ground_labels
+from orthoseg.workflows.labels.ground_labels import GroundLabels
 from orthoseg.workflows.labels.plant_patches import (
     MIN_AREA_PX,
     Plant,
@@ -21,6 +21,7 @@ from orthoseg.workflows.labels.plant_patches import (
     leaves_by_plant,
     plant_of,
 )
+from orthoseg.workflows.labels.read_ground import read_ground_labels
 from orthoseg.workflows.labels.read_labels import Data, as_pairs, is_ground_labels, read_labels
 
 _MOSAIC_TILE_PX = 512

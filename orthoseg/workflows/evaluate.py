@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import shapely
-from geopandas import GeoDataFrame, GeoSeries
+from geopandas import GeoSeries
 
 from orthoseg import __version__
-from orthoseg.datasets.records import Label, LabelSet
+from orthoseg.datasets.records import LabelSet
 from orthoseg.errors import OrthosegError
-from orthoseg.evaluation import mistakes
 from orthoseg.evaluation.agreement import agreement
 from orthoseg.evaluation.scene import Scene
 from orthoseg.evaluation.scores import compare, score_scenes
@@ -19,14 +18,13 @@ from orthoseg.report.evaluation import write_evaluation_report
 from orthoseg.segment.cap import cap_warnings
 from orthoseg.segment.foreign import is_checkpoint
 from orthoseg.segment.protocol import Segmenter
-from orthoseg.stitch.outline import to_map
 from orthoseg.store.summary import write_json
 from orthoseg.workflows.finding.run_options import RunOptions, gather_options
-from orthoseg.workflows.labels.ground_labels import GroundLabels, read_ground_labels
-from orthoseg.workflows.labels.label_layers import write_layers
-from orthoseg.workflows.labels.label_sizes import outlines_of
+from orthoseg.workflows.labels.ground_labels import GroundLabels
+from orthoseg.workflows.labels.read_ground import read_ground_labels
 from orthoseg.workflows.labels.read_labels import Data, Pair, as_pairs, is_ground_labels
 from orthoseg.workflows.run import Progress
+from orthoseg.workflows.scoring.mistake_layers import write_mistakes
 from orthoseg.workflows.scoring.predictions import (
     Found,
     Predictor,
@@ -164,7 +162,7 @@ def evaluate(
     pictures = [reference.picture for reference in references]
     write_evaluation_report(metrics, scenes, sizes, pictures, folder / "evaluation.html")
     if mosaics:
-        _write_mistakes(scenes, references, classes, folder / "mistakes.gpkg")
+        write_mistakes(scenes, references, classes, folder / "mistakes.gpkg")
     return EvaluationResult(folder, metrics)
 
 
@@ -227,38 +225,3 @@ def _warnings(
     if made := sum("model" in str(label.attributes.get("labelled_by", "")) for label in labels):
         warnings.append(f"{made:,} of the {len(labels):,} labels are model-labelled.")
     return warnings
-
-
-def _write_mistakes(
-    scenes: Sequence[Scene], references: Sequence[Reference], classes: Sequence[str], path: Path
-) -> None:
-    """The layers `misses` and `false_finds`, worst first, in the first mosaic's CRS."""
-    grounds = {n: one.ground for n, one in enumerate(references) if one.ground is not None}
-    crs = next(iter(grounds.values())).frame.crs
-    layers = {}
-    for name, found in (
-        ("misses", mistakes.misses(scenes)),
-        ("false_finds", mistakes.false_finds(scenes)),
-    ):
-        wrong = [one for one in found if one.scene in grounds]
-        shapes = GeoSeries([_polygon(one.label) for one in wrong], crs=crs)
-        for number, ground in grounds.items():
-            own = shapes.index[[one.scene == number for one in wrong]]
-            on_map = to_map(shapes[own].to_numpy(), references[number].transform)
-            shapes[own] = GeoSeries(on_map, own, crs=ground.frame.crs).to_crs(crs)
-        columns = {
-            "rank": range(1, len(wrong) + 1),
-            "mosaic": [scenes[one.scene].name for one in wrong],
-            "class": [classes[one.label.label] for one in wrong],
-        }
-        if name == "false_finds":
-            columns["score"] = [one.label.attributes["score"] for one in wrong]
-        layers[name] = GeoDataFrame(columns, geometry=shapes)
-    write_layers(layers, path)
-
-
-def _polygon(label: Label) -> shapely.Geometry:
-    """A point is drawn a few pixels wide, since a layer holds one kind of shape."""
-    if label.mask is not None:
-        return outlines_of([label])[0]
-    return shapely.Point(label.box[:2]).buffer(4) if label.is_point else shapely.box(*label.box)

@@ -14,10 +14,11 @@ from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.stitch.outline import to_map
 from orthoseg.workflows.labels.assisted import DEFAULT_SAM, Prompted, Sam, add_outlines
-from orthoseg.workflows.labels.ground_labels import GroundLabels, read_ground_labels
+from orthoseg.workflows.labels.ground_labels import GroundLabels
 from orthoseg.workflows.labels.label_layers import write_layers
 from orthoseg.workflows.labels.label_sizes import outlines_of
 from orthoseg.workflows.labels.label_windows import GroundImage
+from orthoseg.workflows.labels.read_ground import read_ground_labels
 from orthoseg.workflows.labels.read_labels import is_ground_labels, read_labels
 from orthoseg.workflows.run import Progress
 

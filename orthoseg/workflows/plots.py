@@ -18,11 +18,10 @@ from orthoseg.measure.results import Floats
 from orthoseg.measure.units import length_m
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.store.exports import export
-from orthoseg.store.field_book import join_field_book
+from orthoseg.store.field_book import join_field_book, read_field_book
 from orthoseg.store.geopackage import write_layer
 from orthoseg.store.layers import MAX_FEATURES, read_layer
 from orthoseg.store.tables import Table
-from orthoseg.workflows.deriving.inputs import read_field_book
 
 _SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml")
 

@@ -20,7 +20,7 @@ from orthoseg.workflows.finding.run_options import gather_options
 from orthoseg.workflows.finding.run_plan import open_plan
 from orthoseg.workflows.finding.run_resolution import size_text
 from orthoseg.workflows.finding.stages import find_all, forget_tiles
-from orthoseg.workflows.finding.tile_work import Stopwatch
+from orthoseg.workflows.finding.stopwatch import Stopwatch
 from orthoseg.workflows.photos.album import find_album
 from orthoseg.workflows.photos.survey import survey_photos
 

@@ -7,7 +7,7 @@ import shapely
 from openpyxl import Workbook
 
 from orthoseg.errors import OrthosegError
-from orthoseg.store import tables
+from orthoseg.store import table_files
 from orthoseg.store.exports import shapefile_names, write_csv
 from orthoseg.store.harvest import interpret, read_harvest
 from orthoseg.store.layers import read_layer
@@ -81,7 +81,7 @@ def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, cause):
 
 def test_too_long_a_table_is_refused(tmp_path):
     with pytest.raises(OrthosegError, match="200,000 rows"):
-        harvest(tmp_path, "dry_weight_g\n" + "1\n" * (tables.MAX_ROWS + 1))
+        harvest(tmp_path, "dry_weight_g\n" + "1\n" * (table_files.MAX_ROWS + 1))
 
 
 def test_the_lettuce_fit_equals_least_squares_and_names_plant_163(shared_data):
@@ -168,4 +168,7 @@ def test_a_last_row_with_only_a_file_name_is_no_footnote(tmp_path):
     path.write_text(
         "mosaic,site\na.tif,A\nnorth field in May.tif,\nFlown by me.\n", encoding="utf-8"
     )
-    assert tables.read_table(path).cells["mosaic"].tolist() == ["a.tif", "north field in May.tif"]
+    assert table_files.read_table(path).cells["mosaic"].tolist() == [
+        "a.tif",
+        "north field in May.tif",
+    ]

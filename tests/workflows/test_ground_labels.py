@@ -5,7 +5,7 @@ import rasterio
 import shapely
 
 from orthoseg.errors import OrthosegError
-from orthoseg.workflows.labels.ground_labels import read_ground_labels
+from orthoseg.workflows.labels.read_ground import read_ground_labels
 from tests.labelled_fields import CRS, crowns, ground_box, is_green, save_layer, write_orchard
 
 

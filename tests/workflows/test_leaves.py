@@ -21,7 +21,7 @@ from orthoseg.measure.traits import TRAITS, reader
 from orthoseg.segment.model import Model
 from orthoseg.store.geopackage import connect
 from orthoseg.workflows.finding.leaf_patches import leaves_of
-from orthoseg.workflows.labels.ground_labels import read_ground_labels
+from orthoseg.workflows.labels.read_ground import read_ground_labels
 from tests.id_fields import UTM, by_number, write_raster
 from tests.leafy_fields import (
     MILLIMETRE,

@@ -10,7 +10,7 @@ from orthoseg import Instance, OrthosegError
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.mosaic.tiles import TileGrid
 from orthoseg.segment.model import Model
-from orthoseg.workflows.finding import tile_work
+from orthoseg.workflows.finding.stopwatch import Stopwatch
 from orthoseg.workflows.finding.tile_work import TileWorker
 from tests.id_fields import write_raster
 
@@ -71,8 +71,9 @@ def test_an_exported_network_takes_two_tiles_at_once_and_answers_in_order(view, 
 
 
 def test_a_stage_that_two_threads_are_in_is_timed_once(monkeypatch):
-    monkeypatch.setattr(tile_work, "time", SimpleNamespace(perf_counter=iter(range(9)).__next__))
-    stopwatch = tile_work.Stopwatch()
+    clock = SimpleNamespace(perf_counter=iter(range(9)).__next__)
+    monkeypatch.setattr("orthoseg.workflows.finding.stopwatch.time", clock)
+    stopwatch = Stopwatch()
     with stopwatch.timing("network"), stopwatch.timing("network"):
         pass
     assert stopwatch.seconds == {"network": 3}

@@ -22,7 +22,7 @@ from orthoseg.measure.selection import excluded_by
 from orthoseg.measure.terrain import measure_terrain
 from orthoseg.measure.vegetation import Mask
 from orthoseg.mosaic.reader import Mosaic
-from orthoseg.store.rasters import open_elevation
+from orthoseg.store.elevation import open_elevation
 from orthoseg.store.survey import Survey
 from orthoseg.workflows.deriving import canopy, weighing
 from orthoseg.workflows.deriving.analysis_options import PLANT_OPTIONS, AnalysisOptions

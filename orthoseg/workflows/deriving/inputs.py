@@ -14,13 +14,14 @@ from orthoseg.errors import OrthosegError
 from orthoseg.ground import GroundFrame
 from orthoseg.measure.maps import grid_over
 from orthoseg.measure.results import Floats, LgciScale
-from orthoseg.store import harvest as harvests
-from orthoseg.store.field_book import KEY_NAMES, join_field_book, plot_key_column, split_key
+from orthoseg.store.elevation import open_elevation
+from orthoseg.store.field_book import join_field_book, plot_key_column, read_field_book
+from orthoseg.store.harvest import read_harvest
 from orthoseg.store.layers import read_layer
 from orthoseg.store.lgci_scale import read_scale, scale_record
-from orthoseg.store.rasters import open_elevation
+from orthoseg.store.saved_fit import read_fit
 from orthoseg.store.survey import Survey
-from orthoseg.store.tables import Table, header_key, read_table
+from orthoseg.store.tables import Table
 from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
 from orthoseg.workflows.deriving.weighing import harvest_models, parse_harvest, saved_models
 
@@ -97,7 +98,7 @@ def read_files(
             layers[name] = layer.features
             notes += layer.warnings
     if new.harvest:
-        tables["harvest"] = harvests.read_harvest(new.harvest, crs, in_force.weight_column)
+        tables["harvest"] = read_harvest(new.harvest, crs, in_force.weight_column)
     if new.field_book:
         tables["field_book"] = read_field_book(new.field_book, in_force.plot_key)
     for path in filter(None, (new.dsm, new.dtm)):
@@ -106,14 +107,9 @@ def read_files(
             probes = np.meshgrid(np.linspace(left, right, 9), np.linspace(bottom, top, 9))
             if np.isnan(elevation.heights_m(np.dstack(probes))).all():
                 raise OrthosegError(f"{path} has no heights under the mosaic. Give this field's.")
-    fit = harvests.read_fit(new.fit) if new.fit else None
+    fit = read_fit(new.fit) if new.fit else None
     scale = read_scale(new.lgci_scale, "m") if new.lgci_scale else None
     return Inputs(in_force, layers, tables, fit, tuple(notes), scale)
-
-
-def read_field_book(path: Any, plot_key: str | None) -> Table:
-    named = split_key(plot_key)[1]
-    return read_table(path, lambda key: key in ([header_key(named)] if named else KEY_NAMES))
 
 
 def check_options(

@@ -26,7 +26,8 @@ from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.workflows.finding.resume import pack, unpack
 from orthoseg.workflows.finding.run_plan import Plan
-from orthoseg.workflows.finding.tile_work import Stopwatch, TileResult, TileWorker, view_for
+from orthoseg.workflows.finding.stopwatch import Stopwatch
+from orthoseg.workflows.finding.tile_work import TileResult, TileWorker, view_for
 
 _MAX_TILES_A_TASK = 16
 _CONNECT_TIMEOUT_S = 15

@@ -21,7 +21,8 @@ from orthoseg.workflows.finding.cluster import cluster_results
 from orthoseg.workflows.finding.resume import Journal
 from orthoseg.workflows.finding.run_plan import Plan
 from orthoseg.workflows.finding.seen_pixels import SeenPixels
-from orthoseg.workflows.finding.tile_work import Stopwatch, TileResult, TileWorker
+from orthoseg.workflows.finding.stopwatch import Stopwatch
+from orthoseg.workflows.finding.tile_work import TileResult, TileWorker
 
 Progress = Callable[[str, int, int], None]
 """Takes a stage's name, its steps done and their total. A total of 0 marks a line of news."""

@@ -17,7 +17,7 @@ from orthoseg.workflows.finding.in_plants import found_in_plants
 from orthoseg.workflows.finding.outlining import Progress, batches, found_in_tiles
 from orthoseg.workflows.finding.resume import Journal, cannot_save, open_journal
 from orthoseg.workflows.finding.run_plan import Plan
-from orthoseg.workflows.finding.tile_work import Stopwatch
+from orthoseg.workflows.finding.stopwatch import Stopwatch
 
 _JOURNALS = {"first": "tiles.sqlite", "leaves": "leaves.sqlite", "lesions": "lesions.sqlite"}
 

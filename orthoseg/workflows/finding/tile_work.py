@@ -2,12 +2,10 @@
 
 import os
 import re
-import threading
-import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import groupby, islice, repeat, takewhile
 from typing import TypeVar
@@ -23,6 +21,7 @@ from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
 from orthoseg.stitch.instances import trim
 from orthoseg.stitch.sighting import Patch
+from orthoseg.workflows.finding.stopwatch import Stopwatch
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
@@ -49,36 +48,6 @@ class _Image:
     tile: Tile
     valid: Patch
     rgb: NDArray[np.uint8]
-
-
-class Stopwatch:
-    """Seconds spent in each stage. Stages overlap, so their sum may exceed the time that passed."""
-
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
-        self._running: Counter[str] = Counter()
-        self._since: dict[str, float] = {}
-        self._lock = threading.Lock()
-
-    def add(self, stage: str, seconds: float) -> None:
-        self.seconds[stage] = self.seconds.get(stage, 0.0) + seconds
-
-    @contextmanager
-    def timing(self, stage: str) -> Iterator[None]:
-        """Time in which several threads are in one stage counts once."""
-        self._count(stage, 1)
-        try:
-            yield
-        finally:
-            self._count(stage, -1)
-
-    def _count(self, stage: str, change: int) -> None:
-        with self._lock:
-            now = time.perf_counter()
-            if self._running[stage]:
-                self.add(stage, now - self._since[stage])
-            self._since[stage] = now
-            self._running[stage] += change
 
 
 def view_for(model: Model, view: View) -> View:

@@ -15,7 +15,8 @@ from dateutil import parser
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import METRES, plain
 from orthoseg.segment.foreign import is_checkpoint
-from orthoseg.store.tables import Table, header_key, read_table
+from orthoseg.store.table_files import read_table
+from orthoseg.store.tables import Table, header_key
 from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS
 
 MAX_FLIGHTS = 2_000

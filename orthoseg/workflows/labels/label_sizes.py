@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from orthoseg.datasets.records import Label
-from orthoseg.evaluation.matching import mask_of
+from orthoseg.evaluation.overlaps import mask_of
 from orthoseg.evaluation.scene import Scene, all_outlined
 from orthoseg.measure.sizes import measure_outlines
 from orthoseg.measure.traits import pixel_frame

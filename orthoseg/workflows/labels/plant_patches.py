@@ -7,7 +7,7 @@ import numpy as np
 
 from orthoseg.datasets.crops import crop, whole_pixels
 from orthoseg.datasets.records import Box, Label, LabelledImage
-from orthoseg.evaluation.matching import box_overlaps, mask_overlaps
+from orthoseg.evaluation.overlaps import box_overlaps, mask_overlaps
 
 MIN_AREA_PX = 600
 

@@ -47,7 +47,7 @@ def read_labels(
         from orthoseg.datasets.formats import read_image_labels
 
         return read_image_labels(images, labels)
-    from orthoseg.workflows.labels.ground_labels import read_ground_labels
+    from orthoseg.workflows.labels.read_ground import read_ground_labels
 
     ground = read_ground_labels(
         images, labels, labelled_area=labelled_area, class_column=class_column

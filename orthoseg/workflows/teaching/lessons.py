@@ -116,7 +116,7 @@ def read_marks(
     grounds, sets = [], []
     for images, labels in pairs:
         if is_ground_labels(labels):
-            from orthoseg.workflows.labels.ground_labels import read_ground_labels
+            from orthoseg.workflows.labels.read_ground import read_ground_labels
 
             grounds.append(
                 read_ground_labels(
