@@ -21,7 +21,7 @@ import torch
 import orthoseg
 from benchmarks.scoring import DATA
 from orthoseg.datasets.coco import coco_document, read_coco, write_coco
-from orthoseg.datasets.records import Label, LabelSet
+from orthoseg.datasets.records import LabelSet
 from orthoseg.datasets.splits import group_of, split_by_group
 from orthoseg.evaluation.bootstrap import interval
 from orthoseg.evaluation.scene import Scene
@@ -31,6 +31,7 @@ from orthoseg.segment.loading import load_model
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.segment.rescaled import Rescaled
 from orthoseg.segment.torch_backend import load_network, torch_segmenter
+from orthoseg.workflows.finding.in_photo import label_of
 from orthoseg.workflows.studies.latency import latency
 
 IN_USE = 0.4
@@ -155,9 +156,8 @@ def predict(segmenter: Segmenter, labels: LabelSet) -> LabelSet:
     images, classes = [], [labels.classes.index(name) for name in segmenter.classes]
     for image in labels.images:
         found = [
-            replace(label, attributes={"score": one.score})
+            replace(label_of(one), label=classes[one.label])
             for one in segmenter.segment(image.pixels()[None])[0]
-            if (label := Label.from_mask(one.mask, one.row, one.col, classes[one.label]))
         ]
         images.append(replace(image, labels=tuple(found)))
     return replace(labels, images=tuple(images))

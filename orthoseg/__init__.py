@@ -9,19 +9,12 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that training needs no GIS library and a CPU survey no torch.
+# In the order in which people need them. Each is a module of `workflows` and of `cli`.
 _COMMANDS = (
-    "analyze",
-    "batch",
-    "dataset",
-    "evaluate",
-    "inspect",
-    "label",
-    "plots",
-    "run",
-    "study",
-    "train",
+    *("run", "analyze", "train", "plots", "batch"),
+    *("inspect", "evaluate", "study", "dataset", "label"),
 )
+# Names load on first use, so that training needs no GIS library and a CPU survey no torch.
 _HOMES = {name: f"workflows.{name}" for name in _COMMANDS} | {
     "Instance": "segment.protocol",
     "OrthosegError": "errors",

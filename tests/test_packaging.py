@@ -5,14 +5,16 @@ import zipfile
 from pathlib import Path
 
 import orthoseg
-from orthoseg.cli.main import COMMANDS
+from orthoseg.cli.main import main
 
 ROOT = Path(__file__).resolve().parents[1]
 SHIPPED = ("orthoseg", "models", "pipelines")
 
 
 def test_each_command_is_a_function_of_the_same_name():
-    assert [getattr(orthoseg, name).__name__ for name in COMMANDS] == list(COMMANDS)
+    names = main.list_commands(None)
+    assert [main.get_command(None, name).name for name in names] == names
+    assert [getattr(orthoseg, name).__name__ for name in names] == names
 
 
 def test_the_wheel_holds_every_file_and_finds_its_model_from_any_folder(tmp_path):

@@ -2,7 +2,7 @@
 
 import click
 
-from orthoseg.cli.run_options import Function
+from orthoseg.cli.run_options import together
 from orthoseg.workflows.deriving.analysis_options import CURVES, FORMATS, PREDICTORS, WEIGHTINGS
 
 _TEXT_OPTIONS = (
@@ -30,7 +30,7 @@ _TEXT_OPTIONS = (
     ("--min-leaf-size", "SIZE", "Smaller leaves get no LGCI: 2cm, 5cm2.  [default: 100px2]"),
 )
 _TEXT = [click.option(flag, metavar=value, help=text) for flag, value, text in _TEXT_OPTIONS]
-_OPTIONS = (
+analysis_options = together(
     *_TEXT[:4],
     click.option(
         "--format",
@@ -46,9 +46,3 @@ _OPTIONS = (
     click.option("--in-rows/--no-in-rows", default=None, help="Count only plants in rows."),
     *_TEXT[4:],
 )
-
-
-def analysis_options(function: Function) -> Function:
-    for option in reversed(_OPTIONS):
-        function = option(function)
-    return function

@@ -2,36 +2,21 @@
 
 import os
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
 
-from orthoseg import __version__
+from orthoseg import _COMMANDS, __version__
 from orthoseg.errors import OrthosegError
 from orthoseg.segment.cap import cap_warnings
-
-# In the order in which people need them. Each is a module here with a `command`.
-COMMANDS = (
-    "run",
-    "analyze",
-    "train",
-    "plots",
-    "batch",
-    "inspect",
-    "evaluate",
-    "study",
-    "dataset",
-    "label",
-)
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"orthoseg.cli.{name}")]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in _COMMANDS:
             return None
         command: click.Command = import_module(f"orthoseg.cli.{cmd_name}").command
         return command

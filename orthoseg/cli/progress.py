@@ -1,12 +1,15 @@
 """Shows how far a run is, and how long it will still take."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bar
+
+from orthoseg.progress import Progress
 
 _LOG_EVERY_S = 30
 
@@ -18,7 +21,7 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bar() -> Iterator[Progress]:
     """A `progress` for `orthoseg.run`: a bar on a terminal, and a line now and then in a log."""
     console = Console(stderr=True)
     columns = (
@@ -28,7 +31,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         TimeRemainingColumn(),
         "left",
     )
-    bar = Progress(
+    bar = Bar(
         *columns,
         console=console,
         transient=True,

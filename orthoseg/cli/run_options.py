@@ -1,15 +1,21 @@
 """The click options that say how plants are found."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import reduce
+from typing import Any
 
 import click
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def together(*options: Decorator) -> Decorator:
+    """One decorator that adds these options, in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
 # No option has a click default: one that is not given must yield to --config.
-_MODEL_OPTIONS = (
+model_options = together(
     click.option(
         "--plant-size",
         metavar="SIZE",
@@ -57,7 +63,10 @@ _MODEL_OPTIONS = (
         "--device", metavar="auto|cpu|cuda", help="[default: auto, a GPU where there is one]"
     ),
 )
-_RUN_OPTIONS = (
+"""The options that decide what the model sees."""
+
+run_options = together(
+    model_options,
     click.option(
         "--leaves",
         is_flag=True,
@@ -98,17 +107,4 @@ _RUN_OPTIONS = (
         help="Replace a finished survey, with any edits made to it.",
     ),
 )
-
-
-def model_options(function: Function) -> Function:
-    """The options that decide what the model sees."""
-    for option in reversed(_MODEL_OPTIONS):
-        function = option(function)
-    return function
-
-
-def run_options(function: Function) -> Function:
-    """All keywords of `orthoseg.run` but the analysis options. Each is None if not given."""
-    for option in reversed(_RUN_OPTIONS):
-        function = option(function)
-    return model_options(function)
+"""All keywords of `orthoseg.run` but the analysis options. Each is None if not given."""

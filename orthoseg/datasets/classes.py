@@ -55,14 +55,14 @@ def pool_rare(labels: LabelSet, min_count: int) -> LabelSet:
     return with_classes(labels, [*(name for name in totals if name not in rare), OTHER], rare)
 
 
-def sampling_weights(labels: LabelSet, *, strength: float = 0.5) -> NDArray[np.float64]:
+def sampling_weights(labels: LabelSet) -> NDArray[np.float64]:
     """The chance of drawing each image, so that rare classes are seen more. They sum to 1.
 
-    An image weighs as much as its rarest class, and a class (commonest count / its count) to the
-    power `strength`. The square root, as in repeat-factor sampling, keeps a handful of images
-    from being all that is seen. An image with no labels weighs 1.
+    An image weighs as much as its rarest class, and a class the square root of the commonest
+    count over its own. The root, as in repeat-factor sampling, keeps a handful of images from
+    being all that is seen. An image with no labels weighs 1.
     """
     counts = class_counts(labels)
     totals = np.maximum(counts.sum(axis=0), 1)
-    weights = np.where(counts > 0, (totals.max() / totals) ** strength, 1.0).max(axis=1)
+    weights = np.where(counts > 0, (totals.max() / totals) ** 0.5, 1.0).max(axis=1)
     return np.asarray(weights / weights.sum(), np.float64)

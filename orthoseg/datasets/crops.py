@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orthoseg.datasets.records import Box, Label, LabelledImage, LabelSet
-from orthoseg.datasets.shapes import StatedLabel
+from orthoseg.datasets.shapes import stated_box
 from orthoseg.errors import OrthosegError
 
 STRATEGIES = (
@@ -115,19 +115,13 @@ def _window(image: LabelledImage, strategy: str, rng: np.random.Generator) -> Wi
         low = (size - size.min()) // 2
         high = low + size.min()
     elif strategy != "baseline" and image.labels:
-        boxes = np.array([_guide(label, strategy) for label in image.labels])
+        by_box = strategy == "bbox_guided"
+        boxes = np.array([stated_box(one) if by_box else one.box for one in image.labels])
         start, end = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
         if (end > start).all() and (end - start <= _BYPASS * size).all():
             low = np.maximum(np.floor(start - _PADDING * (end - start)), 0)
             high = np.minimum(np.ceil(end + _PADDING * (end - start)), size)
     return int(low[0]), int(low[1]), int(high[0]), int(high[1])
-
-
-def _guide(label: Label, strategy: str) -> Box:
-    """The box that the file states, or the one round the outline."""
-    if strategy == "bbox_guided" and isinstance(label, StatedLabel) and label.stated_box:
-        return label.stated_box
-    return label.box
 
 
 def _suppress_context(image: LabelledImage) -> NDArray[np.uint8]:

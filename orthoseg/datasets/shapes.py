@@ -26,6 +26,11 @@ class StatedLabel(Label):
     stated_area: float | None = None
 
 
+def stated_box(label: Label) -> Box:
+    """The box that the label's file states, or else the one round its outline."""
+    return label.stated_box if isinstance(label, StatedLabel) and label.stated_box else label.box
+
+
 class NothingLabelled(ValueError):
     """A stray click or line: it marks no pixel, so leaving it out loses no plant."""
 

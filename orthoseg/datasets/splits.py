@@ -21,7 +21,7 @@ def split_by_group(
     labels: LabelSet, share: float = 0.2, *, seed: int = 0
 ) -> tuple[LabelSet, LabelSet]:
     """Training and validation. Whole groups are held out, with about `share` of every class."""
-    _check_share(share)
+    check_share(share)
     names, member_of = np.unique([group_of(image) for image in labels.images], return_inverse=True)
     if len(names) < 2:
         raise OrthosegError(
@@ -53,7 +53,7 @@ def split_by_ground(labels: LabelSet, share: float = 0.2) -> tuple[LabelSet, Lab
     A plant on the cut belongs to the side that holds its centre. On the other side its pixels
     are not `complete`.
     """
-    _check_share(share)
+    check_share(share)
     train, validation = [], []
     for image in labels.images:
         centres = np.array([label.box for label in image.labels]).reshape(-1, 2, 2).mean(axis=1)
@@ -81,6 +81,6 @@ def _side(image: LabelledImage, window: Window, owned: list[bool]) -> LabelledIm
     return replace(part, complete=None if complete.all() else complete)
 
 
-def _check_share(share: float) -> None:
+def check_share(share: float) -> None:
     if not 0 < share < 1:
         raise OrthosegError(f"The validation share is {share}: give one between 0 and 1.")

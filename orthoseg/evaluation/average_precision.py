@@ -18,8 +18,8 @@ from pycocotools.cocoeval import COCOeval
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from orthoseg.datasets.records import Box, Label
-from orthoseg.datasets.shapes import StatedLabel
+from orthoseg.datasets.records import Label
+from orthoseg.datasets.shapes import StatedLabel, stated_box
 from orthoseg.evaluation.overlaps import box_overlaps, mask_overlaps
 from orthoseg.evaluation.scene import Scene, scores_of
 
@@ -166,7 +166,7 @@ def _bundles(
     if shape == "mask":
         shared = mask_overlaps(found, labels)
     else:
-        shared = box_overlaps([*map(_stated_box, found)], [*map(_stated_box, labels)])
+        shared = box_overlaps([*map(stated_box, found)], [*map(stated_box, labels)])
     on_crowd = np.array([label.crowd for label in labels], bool)[shared.true]
     iou = np.where(on_crowd, shared.shared / shared.predicted_areas[shared.predicted], shared.iou)
     near = iou >= _LOWEST_IOU
@@ -191,10 +191,6 @@ def _bundles(
             ranks=ranks[rows],
             iou=links[rows][:, cols].toarray(),
         )
-
-
-def _stated_box(label: Label) -> Box:
-    return label.stated_box if isinstance(label, StatedLabel) and label.stated_box else label.box
 
 
 def _label_area(label: Label) -> float:

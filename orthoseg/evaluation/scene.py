@@ -102,6 +102,14 @@ def centres_of(labels: Sequence[Label]) -> NDArray[np.float64]:
     return boxes_of(labels).reshape(-1, 2, 2).mean(axis=1)
 
 
+def spacing_of(points: NDArray[np.float64]) -> float | None:
+    """The median distance from each distinct (x, y) to the nearest. None for fewer than two."""
+    distinct = np.unique(points, axis=0)
+    if len(distinct) < 2:
+        return None
+    return float(np.median(KDTree(distinct).query(distinct, 2)[0][:, 1]))
+
+
 def all_outlined(*sides: Sequence[Label]) -> bool:
     return all(label.mask is not None for side in sides for label in side)
 
@@ -120,7 +128,9 @@ def _near(
     for rows, found in _by_kind(predictions):
         for cols, true in _by_kind(plants):
             if true[0].is_point and found[0].is_point:
-                boxes = boxes_of(true) + _spacing(plants) / 2 * np.array([-1, -1, 1, 1])
+                # Only their spacing says how near two points must be.
+                reach = (spacing_of(centres_of(plants)) or _LONE_SPACING_PX) / 2
+                boxes = boxes_of(true) + reach * np.array([-1, -1, 1, 1])
                 col, row, worth = points_in_boxes(boxes, centres_of(found))
             elif true[0].is_point:
                 row, col, worth = points_in_boxes(boxes_of(found), centres_of(true))
@@ -135,14 +145,6 @@ def _near(
             parts.append((rows[row], cols[col], worth))
     all_rows, all_cols, all_worth = (np.concatenate(part) for part in zip(*parts, strict=True))
     return all_rows, all_cols, all_worth
-
-
-def _spacing(plants: Sequence[Label]) -> float:
-    """The median distance to the nearest plant: all that says how near two points must be."""
-    centres = np.unique(centres_of(plants), axis=0)
-    if len(centres) < 2:
-        return _LONE_SPACING_PX
-    return float(np.median(KDTree(centres).query(centres, 2)[0][:, 1]))
 
 
 def _by_kind(labels: Sequence[Label]) -> list[tuple[Indexes, list[Label]]]:

@@ -30,6 +30,7 @@ def gi_star(grid: Floats) -> Floats:
 
 def q_values(p_values: Floats) -> Floats:
     """Benjamini and Hochberg: the lowest false-discovery rate at which each test is a find."""
+    # scipy.stats has this too, but importing it would slow every run.
     order = np.argsort(p_values)
     scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
     adjusted = np.empty(len(order))

@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from orthoseg.measure.results import Floats
 from orthoseg.measure.row_direction import row_waves
+from orthoseg.measure.zones import Indices
 
-Indices = NDArray[np.intp]
 _FEWEST_PLANTS = 12
 _MOST_BLOCKS = 6
 # Neighbours that find the direction, and that place a row: first for fields, then for small plots.

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from orthoseg.ground import GroundFrame
 from orthoseg.measure.results import Floats
 
+SIZES = ["area_m2", "length_m", "width_m"]
 _PAIRS_AT_ONCE = 1_000_000
 
 
@@ -39,7 +40,7 @@ def measure_outlines(outlines: NDArray[np.object_], ground: GroundFrame) -> pd.D
     )
     corners_m = np.einsum("nij,nj->ni", scale[owner], corners - centres[owner])
     table[solid, 3:] = _tape_measure(corners_m, np.bincount(owner, minlength=len(solid)))
-    return pd.DataFrame(table, columns=["x", "y", "area_m2", "length_m", "width_m"])
+    return pd.DataFrame(table, columns=["x", "y", *SIZES])
 
 
 def _tape_measure(corners: Floats, counts: NDArray[np.intp]) -> Floats:

@@ -1,7 +1,6 @@
 """Open any georeferenced raster as RGB with validity and a ground scale."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,14 +11,14 @@ import rasterio
 import shapely
 from affine import Affine
 from rasterio.crs import CRS
-from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.errors import RasterioIOError
 
 from orthoseg.errors import OrthosegError
 from orthoseg.ground import GroundFrame
 from orthoseg.mosaic.georeference import locate
 from orthoseg.mosaic.overview import LARGEST_DIRECT_PICTURE_PX
 from orthoseg.mosaic.source import Source
-from orthoseg.mosaic.storage import Blocks, Storage
+from orthoseg.mosaic.storage import Blocks, Storage, open_raster
 from orthoseg.mosaic.striped import cache_bytes
 from orthoseg.mosaic.view import Pixels, View
 
@@ -144,8 +143,7 @@ def open_mosaic(
         # GDAL's default cache is a share of the machine's memory, which a large mosaic fills.
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=128 * _MB))
         try:
-            with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-                dataset = stack.enter_context(rasterio.open(path.absolute()))
+            dataset = stack.enter_context(open_raster(path))
         except RasterioIOError as error:
             raise OrthosegError(
                 f"{path.name} is not a raster that can be read ({error}). Give the orthomosaic as "

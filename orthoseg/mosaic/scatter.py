@@ -5,13 +5,19 @@ from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from orthoseg.mosaic.tiles import Box
 from orthoseg.mosaic.view import View
 
-# Steps of the plastic number's sequence, whose every prefix covers a square evenly.
+# Those of the plastic number's sequence.
 _STEPS = np.array([0.7548776662466927, 0.5698402909980532])
 _TRIES = 400
+
+
+def even_spots(count: int) -> NDArray[np.float64]:
+    """(count, 2) points in the unit square, which cover it evenly however few are taken."""
+    return (0.5 + np.arange(count)[:, None] * _STEPS) % 1
 
 
 def scatter(view: View, count: int, size_px: int, within: Any = None) -> tuple[list[Box], float]:
@@ -29,7 +35,7 @@ def scatter(view: View, count: int, size_px: int, within: Any = None) -> tuple[l
         start, end = np.maximum(start, pixels.min(axis=0)), np.minimum(end, pixels.max(axis=0))
     boxes: list[Box] = []
     tried = hits = 0
-    places = (start + (0.5 + np.arange(_TRIES)[:, None] * _STEPS) % 1 * (end - start)).astype(int)
+    places = (start + even_spots(_TRIES) * (end - start)).astype(int)
     for col, row, is_ground in _tried(view, places[:, ::-1].tolist(), within, 2 * count):
         tried += 1
         if not is_ground:

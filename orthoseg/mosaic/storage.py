@@ -19,6 +19,12 @@ Stamp = tuple[int, int]
 _DEEPEST_VRT = 4
 
 
+def open_raster(path: Path) -> DatasetReader:
+    """With no warning for one that has no place on the ground: each caller words that itself."""
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return rasterio.open(path.absolute())
+
+
 @dataclass(frozen=True)
 class Blocks:
     """What must be decoded to read any one pixel."""
@@ -49,11 +55,8 @@ class Storage:
         blocks = Blocks(rows, columns, pixel_bytes, columns == dataset.width)
         sources = paths[1:] if dataset.driver == "VRT" and depth < _DEEPEST_VRT else []
         for path in [*(p for p in sources[:-1] if p.suffix.lower() == ".vrt"), *sources[-1:]]:
-            with (
-                suppress(RasterioIOError),  # Reading its pixels will name it.
-                warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-                rasterio.open(path) as source,
-            ):
+            # Reading its pixels will name a source that does not open.
+            with suppress(RasterioIOError), open_raster(path) as source:
                 inner = cls.of(source, depth + 1)
                 files |= inner.files
                 stored = inner.blocks

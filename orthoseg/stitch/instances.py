@@ -1,7 +1,7 @@
 """Checks what a segmenter returned, and trims it to the ground that was really there."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -10,6 +10,20 @@ from numpy.typing import NDArray
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.tiles import Box
 from orthoseg.segment.protocol import Instance
+
+
+def checked_answer(answer: list[list[Instance]], images: int) -> list[list[Instance]]:
+    """What `Segmenter.segment` gave for that many images, once sure of its form."""
+    if (
+        not isinstance(answer, Sequence)
+        or len(answer) != images
+        or not all(isinstance(each, Iterable) for each in answer)
+    ):
+        raise OrthosegError(
+            "The model did not return one list of instances for each image. "
+            "Mend its segment method."
+        )
+    return answer
 
 
 def trim(

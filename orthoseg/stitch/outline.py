@@ -9,6 +9,7 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 
+from orthoseg.evaluation.overlaps import Masked, mask_of
 from orthoseg.stitch.sighting import Patch
 
 
@@ -24,6 +25,11 @@ def outline(shapes: Sequence[Sequence[Patch]]) -> NDArray[Any]:
     if single.any():
         outlines[single] = shapely.multipolygons(outlines[single, None])
     return outlines
+
+
+def outlines_of(items: Sequence[Masked]) -> NDArray[Any]:
+    """A MultiPolygon in (col, row) for each instance, or label with a mask."""
+    return outline([[Patch.at(mask_of(item), item.row, item.col)] for item in items])
 
 
 def to_map(shapes: Any, transform: Affine) -> Any:

@@ -21,6 +21,11 @@ class Patch:
     mask: NDArray[np.bool_]
     box: Box
 
+    @staticmethod
+    def at(mask: NDArray[np.bool_], row: int, col: int) -> "Patch":
+        """The mask with its top left pixel at (`row`, `col`)."""
+        return Patch(mask, Box(row, col, row + mask.shape[0], col + mask.shape[1]))
+
     def area_in(self, box: Box) -> int:
         part = self.box.meet(box)
         return int(np.count_nonzero(self.mask[part.within(self.box)])) if part else 0

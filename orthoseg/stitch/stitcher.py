@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from orthoseg.mosaic.tiles import Box, Tile, TileGrid
+from orthoseg.mosaic.tiles import Tile, TileGrid
 from orthoseg.segment.protocol import Instance
 from orthoseg.stitch.groups import resolve
 from orthoseg.stitch.links import Link, find_links
@@ -46,8 +46,7 @@ class Stitcher:
         private = tile.core.grown(-reach)
         for instance in instances:
             top, left = tile.window.top + instance.row, tile.window.left + instance.col
-            height, width = instance.mask.shape
-            patch = Patch(instance.mask, Box(top, left, top + height, left + width))
+            patch = Patch.at(instance.mask, top, left)
             if private.holds(patch.box):
                 plants.append(Plant([patch], instance.score, instance.label))
                 continue
@@ -99,3 +98,10 @@ class Stitcher:
                     for sighting in cluster.sightings:
                         del self._clusters[sighting]
         return plants
+
+
+def stitch_all(grid: TileGrid, tiles: Iterable[tuple[Tile, Iterable[Instance]]]) -> list[Plant]:
+    """Every plant at once, for ground that is small enough to hold them all."""
+    stitcher = Stitcher(grid)
+    plants = [plant for tile, instances in tiles for plant in stitcher.add(tile, instances)]
+    return plants + stitcher.finish()

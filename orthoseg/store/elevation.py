@@ -1,6 +1,5 @@
 """Heights read from surface and terrain models."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,12 +8,13 @@ import numpy as np
 import rasterio
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
-from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.errors import RasterioIOError
 from rasterio.windows import Window
 
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.results import Floats
 from orthoseg.measure.units import METRES
+from orthoseg.mosaic.storage import open_raster
 
 _BLOCK_PX = 1024
 _FEET = {"ft", "foot", "feet", "us survey foot", "us-ft"}
@@ -77,9 +77,7 @@ def open_elevation(path: str | Path, crs: CRS) -> Iterator[Elevation]:
     if not Path(path).is_file():
         raise OrthosegError(f"There is no file {path}. Check the elevation model's path.")
     try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            raster = rasterio.open(Path(path).absolute())
-        with raster:
+        with open_raster(Path(path)) as raster:
             yield Elevation(raster, crs)
     except RasterioIOError as error:
         raise OrthosegError(f"{path} cannot be read ({error}). Export it as a GeoTIFF.") from error

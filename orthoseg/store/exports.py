@@ -13,6 +13,7 @@ from geopandas import GeoDataFrame
 
 from orthoseg.errors import OrthosegError
 from orthoseg.store.tables import cell_text
+from orthoseg.templating import NOT_XML
 
 _SHORT_NAMES = {
     "box_height_m": "box_h_m",
@@ -62,7 +63,6 @@ _SHORT_PREFIXES = {
 }
 _SHAPES = {0: "Point", 1: "LineString", 2: "MultiPolygon"}
 _FORMULA = re.compile(r"[=+\-@\t\r](?!\d*\.?\d*$)")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def write_csv(frame: pd.DataFrame, path: Path, *, append: bool = False) -> None:
@@ -176,7 +176,7 @@ def _kml(chunks: Iterable[GeoDataFrame]) -> Iterable[str]:
             parts = "".join(map(_kml_shape, shapely.get_parts(shape)))
             yield (
                 "<Placemark><styleUrl>#outline</styleUrl>"
-                f"<ExtendedData>{_NOT_XML.sub(' ', data)}</ExtendedData>"
+                f"<ExtendedData>{NOT_XML.sub(' ', data)}</ExtendedData>"
                 f"<MultiGeometry>{parts}</MultiGeometry></Placemark>\n"
             )
     yield "</Document></kml>\n"

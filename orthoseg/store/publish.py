@@ -16,8 +16,14 @@ from orthoseg.store.survey import SURVEY_FILE
 
 SUMMARY_FILE = "summary.json"
 PHOTOS_FILE = "photos.csv"
+WORK_FOLDER = ".unfinished"
 OVERLAYS = "overlays"
 """The one folder among the results."""
+
+
+def check_is_no_file(home: Path) -> None:
+    if home.exists() and not home.is_dir():
+        raise OrthosegError(f"{home} is a file. Give a folder with -o.")
 
 
 @contextmanager

@@ -1,15 +1,11 @@
 """How each layer of a survey looks and is edited in QGIS."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from orthoseg import palette
 from orthoseg.store.geopackage import quoted
-from orthoseg.templating import escaping_templates
-
-# XML cannot hold these characters, even escaped.
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+from orthoseg.templating import NOT_XML, escaping_templates
 
 
 @dataclass(frozen=True)
@@ -138,4 +134,4 @@ _TEMPLATES = escaping_templates("orthoseg.store", rgba=_rgba, literal=_literal)
 
 def render(template: str, **values: object) -> str:
     """One of the QGIS documents in templates/, filled in."""
-    return _NOT_XML.sub("\ufffd", _TEMPLATES.get_template(template).render(values))
+    return NOT_XML.sub("\ufffd", _TEMPLATES.get_template(template).render(values))

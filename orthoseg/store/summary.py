@@ -1,9 +1,7 @@
 """The content of `summary.json`."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from orthoseg import __version__
@@ -64,13 +62,6 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         | {"warnings": list(analysis.warnings), "crs": analysis.crs.to_string()}
         | dict(analysis.settings)
     )
-
-
-def write_json(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
-    """Returns what a reader of the file would get."""
-    text = json.dumps(content, indent=2, allow_nan=False)
-    path.write_text(text + "\n", encoding="utf-8")
-    return dict(json.loads(text))
 
 
 def summarise_foliage(leaves: Leaves | None, severity: Sequence[Severity]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyproj import CRS
 
 from orthoseg.errors import OrthosegError
+from orthoseg.measure.sizes import SIZES
 from orthoseg.store import geopackage as gpkg
 from orthoseg.store.layers import Kind, mend, reproject
 from orthoseg.typed_tables import check_version
@@ -24,7 +25,6 @@ SURVEY_FILE = "survey.gpkg"
 _SETTINGS_TABLE = "survey_settings"
 _PLANTS_AT_ONCE = 20_000
 _BYTES_AT_ONCE = 16_000_000
-_SIZES = ["area_m2", "length_m", "width_m"]
 ID_COLUMNS = {"plants": "plant_id", "leaves": "leaf_id", "lesions": "lesion_id"}
 """The layers that a model fills, and a person corrects."""
 
@@ -101,7 +101,7 @@ def _frame(layer: str, batch: PlantBatch, before: int, crs: CRS) -> GeoDataFrame
         "class": np.asarray(batch.classes, object),
         "score": np.asarray(batch.scores, np.float64).round(6),
         **({"good": np.zeros(count, bool)} if layer == "leaves" else {}),
-        **{name: np.full(count, np.nan) for name in _SIZES},
+        **{name: np.full(count, np.nan) for name in SIZES},
         **({} if batch.traits is None else dict(batch.traits.reset_index(drop=True))),
     }
     return GeoDataFrame(columns, geometry=batch.outlines, crs=crs)

@@ -9,8 +9,9 @@ from typing import Any
 
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
-from orthoseg.store.publish import PHOTOS_FILE, check_unlocked, folder_lock, publish
+from orthoseg.store.publish import PHOTOS_FILE, check_unlocked, folder_lock, publish, staging_folder
 from orthoseg.store.survey import SURVEY_FILE, Survey
+from orthoseg.workflows.alternatives import overruled
 from orthoseg.workflows.deriving.analysis_options import AnalysisOptions, option_name
 from orthoseg.workflows.deriving.derive import SurveyResult, derive
 from orthoseg.workflows.deriving.inputs import check_options, read_files
@@ -36,7 +37,7 @@ def analyze(
     to. The work is done on a copy, so a failure leaves the survey as it was.
     """
     home = Path(folder).parent if Path(folder).name == SURVEY_FILE else Path(folder)
-    path, staging = home / SURVEY_FILE, home / ".analyzing"
+    path = home / SURVEY_FILE
     if not path.is_file() and (home / PHOTOS_FILE).is_file():
         raise OrthosegError(
             f"{home} holds the results of photos, which have no survey to analyse. Give orthoseg "
@@ -49,11 +50,8 @@ def analyze(
     new, unknown = AnalysisOptions.split(options)
     if unknown:
         raise OrthosegError(f"analyze has no option {next(iter(unknown))}. Check its spelling.")
-    with folder_lock(home), ExitStack() as stack:
+    with folder_lock(home), staging_folder(home / ".analyzing") as staging, ExitStack() as stack:
         check_unlocked(home)
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
-        stack.callback(shutil.rmtree, staging, ignore_errors=True)
         stamp = path.stat().st_mtime_ns
         survey = Survey(Path(shutil.copy(path, staging / SURVEY_FILE)))
         in_force = _merge(survey.settings.get("analysis", {}), new, forget)
@@ -88,9 +86,7 @@ def _merge(earlier: dict[str, Any], new: AnalysisOptions, forget: Sequence[str])
         dropped |= {"field_book", "plot_key"}
     if "dsm" in dropped:
         dropped.add("dtm")
-    for pair in ({"harvest", "fit"}, {"lgci_weights", "lgci_scale"}):
-        if pair & given.keys():
-            dropped |= pair - given.keys()
+    dropped |= overruled(given)
     for name, belonging in _BELONGS_TO.items():
         if name in dropped or given.get(name, earlier.get(name)) != earlier.get(name):
             dropped.update(belonging)

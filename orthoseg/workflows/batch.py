@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from orthoseg.errors import OrthosegError
+from orthoseg.progress import Progress, silent
 from orthoseg.report.batch import MAX_PICTURED_FLIGHTS, Surveyed, write_batch_report
 from orthoseg.store.exports import write_csv
-from orthoseg.store.publish import PHOTOS_FILE, folder_lock
+from orthoseg.store.publish import PHOTOS_FILE, check_is_no_file, folder_lock
 from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
 from orthoseg.workflows.finding.run_options import RunOptions, gather_options
 from orthoseg.workflows.flights import batch_results
@@ -18,7 +19,6 @@ from orthoseg.workflows.flights.batch_ledger import LEDGER_FILE, Ledger
 from orthoseg.workflows.flights.batch_survey import Surveyor
 from orthoseg.workflows.photos.album import Album, find_album
 from orthoseg.workflows.photos.survey import KEPT_FOLDER, survey_photos
-from orthoseg.workflows.run import Progress
 
 _REPORT, _SURVEYS, _PLOTS = "report.html", "surveys.csv", "plots.csv"
 
@@ -41,7 +41,7 @@ def batch(
     output: str | Path,
     *,
     config: str | Path | None = None,
-    progress: Progress | None = None,
+    progress: Progress = silent,
     **options: Any,
 ) -> BatchResult:
     """Survey every mosaic of a folder or a manifest into `output`, and compare them.
@@ -51,24 +51,23 @@ def batch(
 
     A folder of photos gives what `run` gives, and a rerun searches only those that are new.
     """
-    say = progress or (lambda stage, done, total: None)
     home = Path(output)
     shared = gather_options(options, config)  # A mistake that concerns all is reported once.
     if not mosaics_in(Path(source)) and (album := find_album(Path(source))):
-        return _photos(album, home, *shared, say)
+        return _photos(album, home, *shared, progress)
     flights, notes = find_flights(Path(source))
     _check_home(home)
     for note in notes:
-        say(note, 0, 0)
+        progress(note, 0, 0)
     done, failed, results = {}, {}, []
     with folder_lock(home):
         ledger = Ledger(home)
         ledger.save()
-        surveyor = Surveyor(ledger, {**options, "config": config}, say)
+        surveyor = Surveyor(ledger, {**options, "config": config}, progress)
         for number, flight in enumerate(flights):
             folder = home / f"{flight.name}_survey"
             pictures = home / ".pictures" / f"{flight.name}.npz"
-            say(f"[{number + 1}/{len(flights)}] {flight.title}", 0, 0)
+            progress(f"[{number + 1}/{len(flights)}] {flight.title}", 0, 0)
             try:
                 work = surveyor.update(flight, folder)
                 if work != "unchanged":
@@ -79,35 +78,34 @@ def batch(
                 done[flight.title] = work
                 doubt = result.figures["count_doubt"]
                 unsure = f"; unreliable ({doubt}): see orthoseg train" if doubt else ""
-                say(f"{result.figures['count']:,} {result.subject} ({work}){unsure}", 0, 0)
+                progress(f"{result.figures['count']:,} {result.subject} ({work}){unsure}", 0, 0)
             except Exception as error:  # Whatever one flight does, the others must go on.
                 known = isinstance(error, OrthosegError | OSError)
                 failed[flight.title] = " ".join((str(error) if known else repr(error)).split())
                 result = batch_results.failed(flight, failed[flight.title])
-                say(f"Failed: {failed[flight.title]}", 0, 0)
+                progress(f"Failed: {failed[flight.title]}", 0, 0)
             results.append(result)
         for note in batch_results.lgci_notes(results):
             notes.append(note)
-            say(note, 0, 0)
+            progress(note, 0, 0)
         _write_results(home, flights, results, notes)
     return BatchResult(home, done, failed)
 
 
 def _photos(
-    album: Album, home: Path, options: RunOptions, analysis: AnalysisOptions, say: Progress
+    album: Album, home: Path, options: RunOptions, analysis: AnalysisOptions, progress: Progress
 ) -> BatchResult:
     _check_home(home, PHOTOS_FILE)
     if options.overwrite:
         shutil.rmtree(home / KEPT_FOLDER, ignore_errors=True)
-    summary = survey_photos(album, home, options, analysis, say, keep=True).summary
+    summary = survey_photos(album, home, options, analysis, progress, keep=True).summary
     done = dict.fromkeys((n for n in album.photos if n not in summary["failed"]), "analysed")
     done |= dict.fromkeys(summary["searched"], "surveyed")
     return BatchResult(home, done, summary["failed"], summary)
 
 
 def _check_home(home: Path, own_mark: str = LEDGER_FILE) -> None:
-    if home.exists() and not home.is_dir():
-        raise OrthosegError(f"{home} is a file. Give a folder with -o.")
+    check_is_no_file(home)
     for name in (_REPORT, _SURVEYS, _PLOTS):
         if (home / name).exists() and not (home / own_mark).exists():
             raise OrthosegError(

@@ -14,16 +14,17 @@ from orthoseg.errors import OrthosegError
 from orthoseg.evaluation.agreement import agreement
 from orthoseg.evaluation.scene import Scene
 from orthoseg.evaluation.scores import compare, score_scenes
+from orthoseg.progress import Progress, silent
 from orthoseg.report.evaluation import write_evaluation_report
 from orthoseg.segment.cap import cap_warnings
 from orthoseg.segment.foreign import is_checkpoint
 from orthoseg.segment.protocol import Segmenter
-from orthoseg.store.summary import write_json
+from orthoseg.store.json_file import write_json
+from orthoseg.store.publish import check_is_no_file
 from orthoseg.workflows.finding.run_options import RunOptions, gather_options
 from orthoseg.workflows.labels.ground_labels import GroundLabels
 from orthoseg.workflows.labels.read_ground import read_ground_labels
 from orthoseg.workflows.labels.read_labels import Data, Pair, as_pairs, is_ground_labels
-from orthoseg.workflows.run import Progress
 from orthoseg.workflows.scoring.mistake_layers import write_mistakes
 from orthoseg.workflows.scoring.predictions import (
     Found,
@@ -74,7 +75,7 @@ def evaluate(
     by: Sequence[str] = (),
     labelled_area: str | Path | None = None,
     class_column: str | None = None,
-    progress: Progress | None = None,
+    progress: Progress = silent,
     **options: Any,
 ) -> EvaluationResult:
     """Score `model` or `predictions` on `data`, pairs of images and labels, into folder `output`.
@@ -90,14 +91,13 @@ def evaluate(
         raise OrthosegError("Give --predictions once, or once for each --data.")
     if min_score is not None and not 0 <= min_score <= 1:
         raise OrthosegError(f"--min-score is {min_score}. Give a number from 0 to 1.")
-    if folder.is_file():
-        raise OrthosegError(f"{folder} is a file. Give a folder with -o.")
+    check_is_no_file(folder)
     config = options.pop("config", None)
 
     def run_options(spec: object) -> RunOptions:
         return gather_options(options | {"model": spec}, config)[0]
 
-    first, report = run_options(model), progress or (lambda stage, done, total: None)
+    first = run_options(model)
 
     def read(images: str | Path, labels: str | Path) -> GroundLabels | LabelSet:
         if not is_ground_labels(labels):
@@ -124,9 +124,9 @@ def evaluate(
     if files:
         answers = _from_files(files, pairs, truths, min_score)
     else:
-        answers = _from_model(Predictor(first, min_score, report), truths)
+        answers = _from_model(Predictor(first, min_score, progress), truths)
     scenes, classes, by_class = make_scenes(references, answers.found)
-    report("Scoring", 0, 1)
+    progress("Scoring", 0, 1)
     scores = score_scenes(scenes, classes, by_class=by_class, attributes=by)
     sizes = matched_traits(scenes, references)
     metrics = {
@@ -146,7 +146,7 @@ def evaluate(
         ):
             other = _from_files([against], pairs, truths, min_score)
         else:
-            other = _from_model(Predictor(run_options(against), min_score, report), truths)
+            other = _from_model(Predictor(run_options(against), min_score, progress), truths)
         their_scenes, their_classes, theirs_by_class = make_scenes(references, other.found)
         theirs = score_scenes(their_scenes, their_classes, by_class=by_class and theirs_by_class)
         ours = (

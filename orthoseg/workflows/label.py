@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame
-from scipy.spatial import KDTree
 
 from orthoseg.datasets.coco import write_coco
 from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
-from orthoseg.stitch.outline import to_map
+from orthoseg.evaluation.scene import centres_of, spacing_of
+from orthoseg.progress import Progress, silent
+from orthoseg.stitch.outline import outlines_of, to_map
+from orthoseg.store.survey import SURVEY_FILE
 from orthoseg.workflows.labels.assisted import DEFAULT_SAM, Prompted, Sam, add_outlines
 from orthoseg.workflows.labels.ground_labels import GroundLabels
 from orthoseg.workflows.labels.label_layers import write_layers
-from orthoseg.workflows.labels.label_sizes import outlines_of
 from orthoseg.workflows.labels.label_windows import GroundImage
 from orthoseg.workflows.labels.read_ground import read_ground_labels
 from orthoseg.workflows.labels.read_labels import is_ground_labels, read_labels
-from orthoseg.workflows.run import Progress
 
 _PLANT_PX = 80
 _ROW = "orthoseg_row"
@@ -44,7 +44,7 @@ def label(
     device: str = "auto",
     class_column: str | None = None,
     overwrite: bool = False,
-    progress: Progress | None = None,
+    progress: Progress = silent,
 ) -> LabelResult:
     """Write a GeoPackage for a mosaic, or a COCO file for images. Outlines are kept as they are."""
     path, on_mosaic = Path(output), is_ground_labels(labels)
@@ -55,7 +55,7 @@ def label(
         raise OrthosegError(
             f"{path} exists, perhaps with your edits. Give another, or --overwrite."
         )
-    if path.name.casefold() == "survey.gpkg" or (
+    if path.name.casefold() == SURVEY_FILE or (
         path.exists() and Path(labels).exists() and path.samefile(labels)
     ):
         raise OrthosegError(f"{path} would lose what it holds. Give a new file with -o.")
@@ -72,7 +72,7 @@ def label(
     sam = Sam(model, device) if isinstance(model, str | Path) else model
     done: list[LabelledImage] = []
     for image in found.images:
-        (progress or (lambda *_: None))("Outlining", len(done), len(found.images))
+        progress("Outlining", len(done), len(found.images))
         done.append(add_outlines(image, sam, size_px or _typical_size_px(image)))
     if ground is None:
         write_coco(replace(found, images=tuple(done)), path)
@@ -103,10 +103,8 @@ def _around_the_prompts(ground: GroundLabels) -> tuple[LabelSet, float]:
 def _typical_size_px(image: LabelledImage) -> float:
     if sizes := [one.size_px for one in image.labels if not one.is_point]:
         return float(np.median(sizes))
-    points = np.unique([one.box[:2] for one in image.labels], axis=0)
-    if len(points) < 2:
-        return min(image.width, image.height) / 2
-    return 0.7 * float(np.median(KDTree(points).query(points, 2)[0][:, 1]))
+    spacing_px = spacing_of(centres_of(image.labels))
+    return 0.7 * spacing_px if spacing_px else min(image.width, image.height) / 2
 
 
 def _write_layer(ground: GroundLabels, images: Sequence[GroundImage], path: Path) -> None:

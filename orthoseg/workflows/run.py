@@ -5,9 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from orthoseg.errors import OrthosegError
+from orthoseg.progress import Progress, silent
 from orthoseg.store.publish import (
     PHOTOS_FILE,
     SUMMARY_FILE,
+    WORK_FOLDER,
+    check_is_no_file,
     check_unlocked,
     folder_lock,
     publish,
@@ -15,7 +18,6 @@ from orthoseg.store.publish import (
 )
 from orthoseg.store.survey import SURVEY_FILE
 from orthoseg.workflows.deriving.derive import SurveyResult, derive
-from orthoseg.workflows.finding.outlining import Progress
 from orthoseg.workflows.finding.run_options import gather_options
 from orthoseg.workflows.finding.run_plan import open_plan
 from orthoseg.workflows.finding.run_resolution import size_text
@@ -24,15 +26,13 @@ from orthoseg.workflows.finding.stopwatch import Stopwatch
 from orthoseg.workflows.photos.album import find_album
 from orthoseg.workflows.photos.survey import survey_photos
 
-_WORK_FOLDER = ".unfinished"
-
 
 def run(
     mosaic: str | Path,
     output: str | Path | None = None,
     *,
     config: str | Path | None = None,
-    progress: Progress | None = None,
+    progress: Progress = silent,
     **options: Any,
 ) -> SurveyResult:
     """Find the plants in `mosaic`, and write the survey to the folder `output`.
@@ -45,20 +45,19 @@ def run(
     a Segmenter. An interrupted run goes on from its finished tiles when it is called again.
     """
     started = time.perf_counter()
-    report = progress or (lambda stage, done, total: None)
     run_options, analysis = gather_options(options, config)
     home = survey_folder(mosaic, output)
     _check_home(home, run_options.overwrite)
     if album := find_album(Path(mosaic)):
-        return survey_photos(album, home, run_options, analysis, report)
+        return survey_photos(album, home, run_options, analysis, progress)
     with open_plan(mosaic, run_options, analysis) as plan:
-        report(f"Resolution {size_text(plan.view.resolution_m)} ({plan.resolution_reason})", 0, 0)
-        stopwatch, work = Stopwatch(), home / _WORK_FOLDER
+        progress(f"Resolution {size_text(plan.view.resolution_m)} ({plan.resolution_reason})", 0, 0)
+        stopwatch, work = Stopwatch(), home / WORK_FOLDER
         stopwatch.add("preparing", time.perf_counter() - started)
         with folder_lock(home), staging_folder(work) as staging:
             _check_home(home, run_options.overwrite)  # Another run may have finished meanwhile.
-            find_all(plan, staging / SURVEY_FILE, work, stopwatch, report)
-            report("Measuring", 0, 1)
+            find_all(plan, staging / SURVEY_FILE, work, stopwatch, progress)
+            progress("Measuring", 0, 1)
             summary = derive(
                 staging, plan.inputs, home=home, mosaic=plan.mosaic, timings_s=stopwatch.seconds
             )
@@ -74,8 +73,7 @@ def survey_folder(mosaic: str | Path, output: str | Path | None) -> Path:
 
 
 def _check_home(home: Path, overwrite: bool) -> None:
-    if home.exists() and not home.is_dir():
-        raise OrthosegError(f"{home} is a file. Give a folder with -o.")
+    check_is_no_file(home)
     if (home / SURVEY_FILE).exists():
         if not overwrite:
             raise OrthosegError(

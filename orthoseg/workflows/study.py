@@ -8,13 +8,12 @@ from typing import Any
 import pandas as pd
 
 from orthoseg import __version__
-from orthoseg.errors import OrthosegError
+from orthoseg.progress import Progress, silent
 from orthoseg.report.study import write_study_report
 from orthoseg.store.exports import write_csv
-from orthoseg.store.publish import folder_lock
-from orthoseg.store.summary import write_json
+from orthoseg.store.json_file import write_json
+from orthoseg.store.publish import check_is_no_file, folder_lock
 from orthoseg.workflows.labels.read_labels import read_labels
-from orthoseg.workflows.run import Progress
 from orthoseg.workflows.studies.design import Settings, read_design
 from orthoseg.workflows.studies.summary import summarise
 from orthoseg.workflows.studies.trials import SCORES, Trial, plan_trials
@@ -38,16 +37,15 @@ def study(
     *,
     model: str | Path | Sequence[str | Path] = (),
     device: str = "auto",
-    progress: Progress | None = None,
+    progress: Progress = silent,
 ) -> StudyResult:
     """Train and score what the TOML `file` describes, into the folder `output`.
 
     `model` adds ready models, and may name a plug-in or a YOLO checkpoint, as the file may not.
     Called again, it does only what is unfinished, new or changed.
     """
-    path, home, report = Path(file), Path(output), progress or (lambda stage, done, total: None)
-    if home.is_file():
-        raise OrthosegError(f"{home} is a file. Give a folder with -o.")
+    path, home = Path(file), Path(output)
+    check_is_no_file(home)
     settings, entrants = read_design(path, [model] if isinstance(model, str | Path) else model)
     trials = list(plan_trials(settings, entrants, home, device))
     left = [trial for trial in trials if len(trial.rows()) < len(trial.tests)]
@@ -62,12 +60,12 @@ def study(
         )
     with folder_lock(home):
         if len(left) < len(trials):
-            report(
+            progress(
                 f"Going on from {len(trials) - len(left)} finished trials of {len(trials)}", 0, 0
             )
         for number, trial in enumerate(left, len(trials) - len(left) + 1):
-            report(f"Trial {number} of {len(trials)}: {trial.title}", 0, 0)
-            trial.run(report)
+            progress(f"Trial {number} of {len(trials)}: {trial.title}", 0, 0)
+            trial.run(progress)
             if trial is not left[-1]:
                 _write(path.stem, settings, trials, home)
         return _write(path.stem, settings, trials, home)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orthoseg.errors import OrthosegError
+from orthoseg.progress import Progress, silent
 from orthoseg.workflows.labels.read_labels import Data, as_pairs
 
 if TYPE_CHECKING:
     from orthoseg.training.finish import Trained
-    from orthoseg.training.fit import Progress
 
 DEFAULT_MINUTES = 5.0
 
@@ -27,7 +27,7 @@ def train(
     seed: int | None = None,
     device: str = "auto",
     overwrite: bool = False,
-    progress: "Progress | None" = None,
+    progress: Progress = silent,
 ) -> "Trained":
     """Write a model folder to `output`.
 
@@ -35,7 +35,7 @@ def train(
     within `minutes`. Or give a `recipe` or its pack, which `minutes` pauses and a second call
     resumes. Ctrl-C keeps the best model so far.
     """
-    started, report = time.monotonic(), progress or (lambda *_: None)
+    started = time.monotonic()
     if bool(recipe) == bool(data):
         raise OrthosegError("Give either --data MOSAIC LABELS, or a recipe.")
     if minutes is not None and not (isfinite(minutes) and minutes > 0):
@@ -54,14 +54,14 @@ def train(
             minutes=minutes,
             device=device,
             overwrite=overwrite,
-            progress=report,
+            progress=progress,
         )
     from orthoseg.segment.folder import find_folder
     from orthoseg.workflows.teaching.teach import Course, teach
 
     minutes, start = minutes or DEFAULT_MINUTES, find_folder(start_from or "plants")
     return teach(
-        Course(start, device, minutes, started + 60 * minutes, seed or 0, report),
+        Course(start, device, minutes, started + 60 * minutes, seed or 0, progress),
         as_pairs(data),
         Path(output),
         labelled_area=labelled_area,

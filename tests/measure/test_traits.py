@@ -8,8 +8,7 @@ from orthoseg import Instance
 from orthoseg.ground import GroundFrame
 from orthoseg.measure import traits
 from orthoseg.segment.rescaled import restored
-from orthoseg.stitch.outline import to_map
-from orthoseg.workflows.finding.in_photo import outlines_of
+from orthoseg.stitch.outline import outlines_of, to_map
 from tests.id_fields import by_number, id_field, spread
 
 

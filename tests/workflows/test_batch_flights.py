@@ -5,7 +5,6 @@ from datetime import date
 import pytest
 
 from orthoseg import OrthosegError
-from orthoseg.workflows.finding.run_options import gather_options, presets
 from orthoseg.workflows.flights.batch_flights import find_flights
 
 
@@ -85,8 +84,3 @@ def test_a_manifest_cannot_name_a_pickled_model(tmp_path):
     (tmp_path / "best.pt").touch()
     with pytest.raises(OrthosegError, match="is a pickle"):
         read(tmp_path, "mosaic,model\na.tif,best.pt")
-
-
-def test_every_preset_is_valid_and_sets_something():
-    assert presets() == ["breeding-trial", "orchard", "stand-count", "wild-survey"]
-    assert len({gather_options({}, name) for name in [None, *presets()]}) == 5

@@ -43,6 +43,7 @@ def test_a_model_folder_is_found_beside_the_file(tmp_path):
 
 
 def test_presets_load_by_name():
-    assert all(gather_options({}, name) != gather_options({}) for name in presets())
+    assert presets() == ["breeding-trial", "orchard", "stand-count", "wild-survey"]
+    assert len({gather_options({}, name) for name in [None, *presets()]}) == 5
     with pytest.raises(OrthosegError, match="orchard"):
         gather_options({}, "vineyard")

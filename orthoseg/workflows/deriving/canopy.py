@@ -12,6 +12,8 @@ from orthoseg.measure.results import Floats
 from orthoseg.measure.vegetation import LEAFY_SHARE, Canopy, Mask, is_foliage, sample_canopy
 from orthoseg.measure.zones import Shapes
 from orthoseg.mosaic.reader import Mosaic
+from orthoseg.mosaic.scatter import even_spots
+from orthoseg.stitch.outline import to_map
 
 _BLOCK_PX = 512
 _MOST_BLOCKS = 64
@@ -29,8 +31,7 @@ def green_cover(mosaic: Mosaic, plots: Shapes) -> tuple[Floats, Mask]:
     A plot of over 16 megapixels is sampled.
     """
     view = mosaic.view()
-    a, b, c, d, e, f = (~view.transform)[:6]
-    in_pixels = shapely.transform(plots, lambda xy: xy @ [[a, d], [b, e]] + [c, f])
+    in_pixels = to_map(plots, ~view.transform)
     in_pixels = shapely.intersection(in_pixels, shapely.box(0, 0, view.width, view.height))
     cover, hedged = np.full(len(plots), np.nan), np.zeros(len(plots), bool)
     present = np.flatnonzero(shapely.area(in_pixels) > 0)
@@ -91,8 +92,7 @@ def sample_mosaic(
     side_m = np.clip(_PLANTS_ACROSS_SAMPLE * plant_length_m, smallest_m, 6 * smallest_m)
     half = side_m / 2 / np.linalg.norm(mosaic.ground.metres_per_unit(), axis=0)
     low, high = np.reshape(footprint.bounds, (2, 2))
-    # The golden-ratio sequence spreads points evenly however few are taken.
-    spots = low + (high - low) * ((0.5 + np.outer(np.arange(200), [0.754878, 0.569840])) % 1)
+    spots = low + (high - low) * even_spots(200)
     samples = []
     for spot in spots[shapely.intersects_xy(footprint, *spots.T)][:_SAMPLES]:
         start = np.maximum(low, np.minimum(spot - half, high - 2 * half))

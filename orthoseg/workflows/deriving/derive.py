@@ -15,12 +15,13 @@ from orthoseg.measure.results import Analysis
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.report.survey import write_report
 from orthoseg.store.exports import export, write_csv
+from orthoseg.store.json_file import write_json
 from orthoseg.store.publish import SUMMARY_FILE
 from orthoseg.store.qgis_project import write_project
 from orthoseg.store.qgis_styles import add_styles
 from orthoseg.store.rasters import write_maps
 from orthoseg.store.saved_fit import FIT_FILE, fit_record
-from orthoseg.store.summary import summarise, write_json
+from orthoseg.store.summary import summarise
 from orthoseg.store.survey import SURVEY_FILE, Survey
 from orthoseg.workflows.deriving.analysis import measure_survey
 from orthoseg.workflows.deriving.grading import write_grades

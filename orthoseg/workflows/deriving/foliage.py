@@ -12,7 +12,7 @@ import shapely
 from orthoseg.ground import GroundFrame
 from orthoseg.measure import foliage, zones
 from orthoseg.measure.results import Leaves, LgciScale, Severity
-from orthoseg.measure.sizes import measure_outlines
+from orthoseg.measure.sizes import SIZES, measure_outlines
 from orthoseg.measure.zones import Indices, Shapes
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.stitch.outline import to_map
@@ -28,8 +28,7 @@ from orthoseg.workflows.deriving.trait_columns import (
     view_reader,
 )
 
-_SIZES = ["area_m2", "length_m", "width_m"]
-_LEAF_COLUMNS = ["leaf_id", "plant_id", "plot_id", *_SIZES, "counted", "lgci", "lgci_rank"]
+_LEAF_COLUMNS = ["leaf_id", "plant_id", "plot_id", *SIZES, "counted", "lgci", "lgci_rank"]
 _LEAST_LEAF_PX = 12
 
 
@@ -191,7 +190,7 @@ def _severity(
     for chunk in survey.chunks("lesions"):
         outlines = valid_outlines(chunk)[0]
         owners = {layer: _hosts(survey, layer, table, outlines) for layer, table in hosts.items()}
-        sizes = measure_outlines(outlines, ground)[_SIZES].set_axis(chunk.index)
+        sizes = measure_outlines(outlines, ground)[SIZES].set_axis(chunk.index)
         tables.append(sizes.assign(lesion_id=chunk.index, **owners))
         kinds.append(_kinds(chunk, known))
     lesions, kind = pd.concat(tables), np.concatenate(kinds)

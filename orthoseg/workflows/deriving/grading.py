@@ -10,8 +10,8 @@ from orthoseg.measure.foliage import LEAST_PLANT_PX, leaf_totals
 from orthoseg.measure.results import Leaves, LgciScale
 from orthoseg.measure.traits import COLOURS, TRAITS, in_pixels
 from orthoseg.store.exports import write_csv
+from orthoseg.store.json_file import write_json
 from orthoseg.store.lgci_scale import SCALE_FILE, scale_record
-from orthoseg.store.summary import write_json
 from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
 
 _FEWEST_FOR_A_SCALE = 10

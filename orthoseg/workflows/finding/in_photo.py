@@ -1,7 +1,6 @@
 """A model on pixels in memory: a photo, a labelled image, or one plant's patch of a mosaic."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +12,9 @@ from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
 from orthoseg.segment.rescaled import rescale, restored
 from orthoseg.segment.resolution import PROBE_SCALES, Probe, choose_scale
-from orthoseg.stitch.instances import trim
-from orthoseg.stitch.outline import outline
-from orthoseg.stitch.sighting import Patch, enclosing, united
-from orthoseg.stitch.stitcher import Stitcher
+from orthoseg.stitch.instances import checked_answer, trim
+from orthoseg.stitch.sighting import enclosing, united
+from orthoseg.stitch.stitcher import stitch_all
 from orthoseg.workflows.finding.run_options import RunOptions
 
 Rgb = NDArray[np.uint8]
@@ -50,7 +48,7 @@ def find_in_photo(
     return [instance for instance in back if instance]
 
 
-def photo_scale(rgb: Rgb, model: Model, options: RunOptions = _DEFAULTS) -> float:
+def photo_scale(rgb: Rgb, model: Model, options: RunOptions) -> float:
     """The size of the pixels that the model is to see, in the photo's: as asked, or by trial."""
     return asked_scale(options, model) or _by_trial(rgb, model)
 
@@ -59,16 +57,6 @@ def label_of(one: Instance) -> Label:
     """With the attribute `score`."""
     box = one.col, one.row, one.col + one.mask.shape[1], one.row + one.mask.shape[0]
     return Label(box, one.label, one.mask, attributes={"score": float(one.score)})
-
-
-def outlines_of(instances: Sequence[Instance]) -> NDArray[np.object_]:
-    """A polygon in (col, row) for each."""
-    return outline(
-        [
-            [Patch(i.mask, Box(i.row, i.col, i.row + i.mask.shape[0], i.col + i.mask.shape[1]))]
-            for i in instances
-        ]
-    )
 
 
 def asked_scale(options: RunOptions, model: Model) -> float | None:
@@ -107,13 +95,8 @@ def _by_trial(rgb: Rgb, model: Model) -> float:
 
 
 def _segment(rgb: Rgb, model: Model) -> list[Instance]:
-    answer = model.segmenter.segment(rgb[None].copy())
-    if not isinstance(answer, Sequence) or len(answer) != 1 or isinstance(answer[0], Instance):
-        raise OrthosegError(
-            "The model did not return one list of instances for each image. "
-            "Mend its segment method."
-        )
-    return trim(answer[0], np.ones(rgb.shape[:2], bool), len(model.segmenter.classes))
+    (found,) = checked_answer(model.segmenter.segment(rgb[None].copy()), 1)
+    return trim(found, np.ones(rgb.shape[:2], bool), len(model.segmenter.classes))
 
 
 def _tiled(rgb: Rgb, model: Model, options: RunOptions) -> list[Instance]:
@@ -121,12 +104,10 @@ def _tiled(rgb: Rgb, model: Model, options: RunOptions) -> list[Instance]:
     if max(rgb.shape[:2]) <= options.tile_size + 2 * halo_px:
         return _segment(rgb, model)
     grid = TileGrid(rgb.shape[0], rgb.shape[1], options.tile_size, halo_px)
-    stitcher, plants = Stitcher(grid), []
-    for tile in grid:
-        top, left, bottom, right = tile.window
-        plants += stitcher.add(tile, _segment(rgb[top:bottom, left:right], model))
+    whole = Box(0, 0, *rgb.shape[:2])
+    seen = ((tile, _segment(rgb[tile.window.within(whole)], model)) for tile in grid)
     instances = []
-    for plant in plants + stitcher.finish():
+    for plant in stitch_all(grid, seen):
         box = enclosing(plant.patches)
         mask = united(plant.patches, box).mask
         instances.append(Instance(mask, box.top, box.left, plant.score, plant.label))

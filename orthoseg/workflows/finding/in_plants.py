@@ -11,12 +11,12 @@ from orthoseg.measure.traits import colour_traits
 from orthoseg.measure.zones import Indices, Shapes
 from orthoseg.mosaic.tiles import TileGrid
 from orthoseg.mosaic.view import View
-from orthoseg.stitch.outline import to_map
+from orthoseg.progress import Progress
+from orthoseg.stitch.outline import outlines_of, to_map
 from orthoseg.store.survey import Survey
 from orthoseg.workflows.deriving.trait_columns import view_reader
-from orthoseg.workflows.finding.in_photo import outlines_of
 from orthoseg.workflows.finding.leaf_patches import MARGIN, are_new, leaves_of, with_enough_pixels
-from orthoseg.workflows.finding.outlining import Outlined, Progress
+from orthoseg.workflows.finding.outlining import Outlined
 from orthoseg.workflows.finding.resume import Journal
 from orthoseg.workflows.finding.run_plan import Plan
 from orthoseg.workflows.finding.tile_work import TileResult

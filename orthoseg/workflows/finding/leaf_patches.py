@@ -15,7 +15,8 @@ from orthoseg.mosaic.tiles import Box
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
 from orthoseg.stitch.instances import trim
-from orthoseg.workflows.finding.in_photo import find_in_photo, outlines_of
+from orthoseg.stitch.outline import outlines_of
+from orthoseg.workflows.finding.in_photo import find_in_photo
 from orthoseg.workflows.finding.tile_work import fill_gaps
 
 MARGIN = 0.15

@@ -1,6 +1,6 @@
 """From a plan's tiles to batches of whole outlines, going on from the tiles that were saved."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ import shapely
 from orthoseg.measure.results import Floats
 from orthoseg.measure.zones import Shapes
 from orthoseg.mosaic.view import View
+from orthoseg.progress import Progress
 from orthoseg.segment.protocol import Instance
 from orthoseg.stitch.footprint import Footprint
 from orthoseg.stitch.outline import outline, to_map
@@ -23,9 +24,6 @@ from orthoseg.workflows.finding.run_plan import Plan
 from orthoseg.workflows.finding.seen_pixels import SeenPixels
 from orthoseg.workflows.finding.stopwatch import Stopwatch
 from orthoseg.workflows.finding.tile_work import TileResult, TileWorker
-
-Progress = Callable[[str, int, int], None]
-"""Takes a stage's name, its steps done and their total. A total of 0 marks a line of news."""
 
 _BATCH_OUTLINES = 10_000
 _BATCH_CORNERS = 1_000_000

@@ -11,6 +11,7 @@ from orthoseg.bundled import bundled_folder
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import length_m, pixels
 from orthoseg.segment.protocol import Segmenter
+from orthoseg.workflows.alternatives import overruled
 from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS, AnalysisOptions, option_name
 
 TILE_SIZES_PX = (512, 1024)
@@ -18,13 +19,6 @@ DEVICES = ("auto", "cpu", "cuda")
 MODEL_OPTIONS = ("model", "leaf_model", "lesions")
 _MAX_WORKERS = 64
 _MAX_CONFIG_BYTES = 100_000
-# Giving one of a pair also overrules a settings file's value for the other.
-_ALTERNATIVES = (
-    {"resolution", "plant_size"},
-    {"harvest", "fit"},
-    {"workers", "scheduler"},
-    {"lgci_weights", "lgci_scale"},
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,9 +112,8 @@ def gather_options(
         for key, value in given.items()
         if value is not None and not (isinstance(value, tuple) and not value)
     }
-    overruled = {name for pair in _ALTERNATIVES if pair & chosen.keys() for name in pair}
-    saved = _read_config(config) if config else {}
-    merged = {name: value for name, value in saved.items() if name not in overruled} | chosen
+    saved, dropped = _read_config(config) if config else {}, overruled(chosen)
+    merged = {name: value for name, value in saved.items() if name not in dropped} | chosen
     analysis, others = AnalysisOptions.split(merged)
     return RunOptions(**others), analysis
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from orthoseg.progress import Progress
 from orthoseg.segment.cap import cap_warnings
 from orthoseg.segment.model import Model
 from orthoseg.stitch.footprint import Footprint
 from orthoseg.stitch.outline import to_map
 from orthoseg.store.survey import Survey, create_survey
 from orthoseg.workflows.finding.in_plants import found_in_plants
-from orthoseg.workflows.finding.outlining import Progress, batches, found_in_tiles
+from orthoseg.workflows.finding.outlining import batches, found_in_tiles
 from orthoseg.workflows.finding.resume import Journal, cannot_save, open_journal
 from orthoseg.workflows.finding.run_plan import Plan
 from orthoseg.workflows.finding.stopwatch import Stopwatch

@@ -19,7 +19,7 @@ from orthoseg.mosaic.tiles import Box, Tile
 from orthoseg.mosaic.view import Pixels, View
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
-from orthoseg.stitch.instances import trim
+from orthoseg.stitch.instances import checked_answer, trim
 from orthoseg.stitch.sighting import Patch
 from orthoseg.workflows.finding.stopwatch import Stopwatch
 
@@ -100,10 +100,7 @@ class TileWorker:
         bottom, right = (-(-edge // _STRIDE_PX) * _STRIDE_PX for edge in used[2:])
         rgb, valid = pixels.rgb[top:bottom, left:right], pixels.valid[top:bottom, left:right]
         fill_gaps(self._model, rgb, valid)
-        top, left = window.top + top, window.left + left
-        return _Image(
-            tile, Patch(valid, Box(top, left, top + len(valid), left + valid.shape[1])), rgb
-        )
+        return _Image(tile, Patch.at(valid, window.top + top, window.left + left), rgb)
 
     def _segment(self, batch: list[_Image | Tile]) -> list[TileResult]:
         images = [item for item in batch if isinstance(item, _Image)]
@@ -135,16 +132,7 @@ class TileWorker:
                     ) from error
                 self._batch_size = len(batch) // 2
                 continue
-            if (
-                not isinstance(answer, Sequence)
-                or len(answer) != len(batch)
-                or not all(isinstance(each, Iterable) for each in answer)
-            ):
-                raise OrthosegError(
-                    "The model did not return one list of instances for each image. "
-                    "Mend its segment method."
-                )
-            found += answer
+            found += checked_answer(answer, len(batch))
         return found
 
     def _result(self, image: _Image, found: Sequence[Instance]) -> TileResult:

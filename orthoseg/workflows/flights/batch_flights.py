@@ -15,6 +15,7 @@ from dateutil import parser
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import METRES, plain
 from orthoseg.segment.foreign import is_checkpoint
+from orthoseg.segment.loading import is_factory
 from orthoseg.store.table_files import read_table
 from orthoseg.store.tables import Table, header_key
 from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS
@@ -229,7 +230,7 @@ def _option(table: Table, name: str, column: str, at: int, cell: str, home: Path
         raise table.fault(column, at, complaint)
     if name in FILE_OPTIONS or (name in ("model", "config") and path.exists()):
         return str(path)
-    if name == "model" and re.fullmatch(r"[\w.]+:[\w.]+", cell):
+    if name == "model" and is_factory(cell):
         raise table.fault(column, at, "would run code. Give a plug-in with --model instead.")
     return cell
 

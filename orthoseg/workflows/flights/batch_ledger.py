@@ -7,6 +7,7 @@ from pathlib import Path
 
 from orthoseg.errors import OrthosegError
 from orthoseg.store import geopackage as gpkg
+from orthoseg.store.json_file import write_json
 from orthoseg.store.layers import split_layer
 from orthoseg.store.survey import SURVEY_FILE, Survey
 from orthoseg.typed_tables import check_version
@@ -63,9 +64,7 @@ class Ledger:
             "sites": {name: asdict(scale) for name, scale in self.sites.items()},
             "files": self._files,
         }
-        draft = self.path.with_suffix(".draft")
-        draft.write_text(json.dumps(stored, indent=1), encoding="utf-8")
-        draft.replace(self.path)
+        write_json(stored, self.path)
 
     def content(self, path: Path) -> str:
         """A digest that survives copying. A file is read again only if its size or time changed."""

@@ -12,16 +12,19 @@ import shapely
 from orthoseg.errors import OrthosegError
 from orthoseg.ground import GroundFrame
 from orthoseg.mosaic.reader import open_mosaic
+from orthoseg.progress import Progress
 from orthoseg.segment.loading import load_model
 from orthoseg.store.geopackage import write_layer
 from orthoseg.store.layers import read_layer
+from orthoseg.store.publish import SUMMARY_FILE
 from orthoseg.store.survey import SURVEY_FILE
+from orthoseg.workflows.alternatives import overruled
 from orthoseg.workflows.analyze import analyze
 from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS, AnalysisOptions
 from orthoseg.workflows.finding.run_options import RunOptions, gather_options
 from orthoseg.workflows.flights.batch_flights import Flight
 from orthoseg.workflows.flights.batch_ledger import Entry, Ledger, Scale, digest, handwork, stamp
-from orthoseg.workflows.run import Progress, run
+from orthoseg.workflows.run import run
 
 Work = Literal["surveyed", "analysed", "unchanged"]
 # A run snaps a resolution to the mosaic's own pixels when it is this near to them.
@@ -57,7 +60,7 @@ class Surveyor:
             and (entry.pixels, entry.detection) == (pixels, detection)
             and abs((resolution_m or 0) / entry.resolution_m - 1) < _SAME_RESOLUTION
         ):
-            is_whole = all((folder / name).is_file() for name in ("summary.json", "report.html"))
+            is_whole = all((folder / name).is_file() for name in (SUMMARY_FILE, "report.html"))
             if (entry.analysis, entry.stamp) == (analysis, stamp(gpkg)) and is_whole:
                 return "unchanged"
             mosaic = flight.mosaic if flight.mosaic.is_file() else None
@@ -88,15 +91,8 @@ class Surveyor:
 
     def _options(self, flight: Flight) -> tuple[RunOptions, AnalysisOptions]:
         """The manifest's cells, then the batch's options, then a settings file."""
-        options = dict(self.options)
-        for pair in (
-            {"resolution", "plant_size"},
-            {"harvest", "fit"},
-            {"lgci_weights", "lgci_scale"},
-        ):
-            if any(flight.options.get(name) for name in pair):
-                options |= dict.fromkeys(pair)
-        options |= flight.options
+        dropped = overruled(name for name, value in flight.options.items() if value)
+        options = {**self.options, **dict.fromkeys(dropped), **flight.options}
         config = options.pop("config", None)
         return gather_options(options, config)
 
@@ -133,8 +129,8 @@ class Surveyor:
         if entry and entry.mosaic == str(flight.mosaic) and not flight.mosaic.exists():
             return entry.pixels
         with open_mosaic(flight.mosaic, how.bands, how.crs) as mosaic:
-            # QGIS writes statistics and overviews beside a mosaic that it has only shown.
-            files = [path for path in mosaic.files if path.suffix not in (".xml", ".ovr")]
+            # QGIS writes overviews beside a mosaic that it has only shown.
+            files = [path for path in mosaic.files if path.suffix != ".ovr"]
             return digest(*map(self.ledger.content, files), mosaic.transform[:6])
 
 

@@ -12,7 +12,7 @@ from geopandas import GeoDataFrame, GeoSeries
 from numpy.typing import NDArray
 
 from orthoseg.datasets.records import LabelSet
-from orthoseg.errors import OrthosegError
+from orthoseg.datasets.splits import check_share
 from orthoseg.ground import GroundFrame
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.mosaic.view import View
@@ -94,8 +94,7 @@ class GroundLabels:
 
     def hold_out(self, share: float = 0.2, *, seed: int = 0) -> tuple["GroundLabels", ...]:
         """Training and validation ground. The latter is a few blocks with `share` of the plants."""
-        if not 0 < share < 1:
-            raise OrthosegError(f"The validation share is {share}: give one between 0 and 1.")
+        check_share(share)
         centres = shapely.get_coordinates(shapely.centroid(self.used.geometry.to_numpy()))
         centres = np.unique(centres, axis=0)
         if len(centres) < 2:

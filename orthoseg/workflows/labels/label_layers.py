@@ -21,7 +21,8 @@ from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.store.geopackage import write_layer
 from orthoseg.store.layers import Kind, read_layer, some, split_layer
-from orthoseg.store.survey import Survey
+from orthoseg.store.survey import SURVEY_FILE, Survey
+from orthoseg.store.tables import cell_text
 
 _AREA_LAYERS = ("checked_areas", "labelled_area", "labelled_areas", "labeled_area")
 _MAX_CLASSES = 100
@@ -42,16 +43,16 @@ class MarkedPlants:
     is_survey: bool
 
 
-def survey_file(spec: str | Path) -> str | Path:
+def _survey_file(spec: str | Path) -> str | Path:
     """A survey's folder stands for its GeoPackage."""
-    return Path(spec) / "survey.gpkg" if (Path(spec) / "survey.gpkg").is_file() else spec
+    return Path(spec) / SURVEY_FILE if (Path(spec) / SURVEY_FILE).is_file() else spec
 
 
 def read_marked_plants(
     spec: str | Path, mosaic: Mosaic, class_column: str | None = None
 ) -> MarkedPlants:
     """`spec` is a vector file, `FILE:LAYER`, or a survey, whose added points join its plants."""
-    path, wanted = split_layer(survey_file(spec))
+    path, wanted = split_layer(_survey_file(spec))
     layers = _layer_names(path)
     is_survey = {"plants", "added_points"} <= set(layers) and wanted in (None, "plants")
     area_layers = [name for name in layers if name.casefold() in _AREA_LAYERS]
@@ -135,7 +136,11 @@ def _class_names(name: str, plants: GeoDataFrame, column: str | None, is_survey:
     found = next(
         (one for one in wanted if one in columns and plants[columns[one]].notna().any()), ""
     )
-    typed = [_text(value) for value in plants[columns[found]]] if found else [""] * len(plants)
+    typed = (
+        [" ".join(cell_text(value).split()) for value in plants[columns[found]]]
+        if found
+        else [""] * len(plants)
+    )
 
     spelling: dict[str, str] = {}
     for text, _ in Counter(filter(None, typed)).most_common():
@@ -153,13 +158,6 @@ def _class_names(name: str, plants: GeoDataFrame, column: str | None, is_survey:
         )
     only = next(iter(spelling.values()), DEFAULT_CLASS)
     return [spelling.get(text.casefold(), only) for text in typed]
-
-
-def _text(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    whole = isinstance(value, float) and value.is_integer()
-    return " ".join(str(int(value) if whole else value).split())
 
 
 def _kinds(plants: GeoDataFrame, mosaic: Mosaic) -> Any:

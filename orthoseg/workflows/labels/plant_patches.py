@@ -7,7 +7,7 @@ import numpy as np
 
 from orthoseg.datasets.crops import crop, whole_pixels
 from orthoseg.datasets.records import Box, Label, LabelledImage
-from orthoseg.evaluation.overlaps import box_overlaps, mask_overlaps
+from orthoseg.evaluation.scene import overlaps
 
 MIN_AREA_PX = 600
 
@@ -22,13 +22,10 @@ def plant_of(leaves: Sequence[Label]) -> Plant:
 
 def leaves_by_plant(plants: Sequence[Label], leaves: Sequence[Label]) -> list[Plant]:
     """Each leaf goes to the plant that covers most of it, and at least half."""
-    if all(label.mask is not None for label in (*plants, *leaves)):
-        overlaps = mask_overlaps(plants, leaves)
-    else:
-        overlaps = box_overlaps([plant.box for plant in plants], [leaf.box for leaf in leaves])
-    most = overlaps.shared >= overlaps.true_areas[overlaps.true] / 2
-    order = [pair for pair in np.argsort(overlaps.shared) if most[pair]]
-    owner = {int(overlaps.true[pair]): int(overlaps.predicted[pair]) for pair in order}
+    shared = overlaps(plants, leaves)
+    most = shared.shared >= shared.true_areas[shared.true] / 2
+    order = [pair for pair in np.argsort(shared.shared) if most[pair]]
+    owner = {int(shared.true[pair]): int(shared.predicted[pair]) for pair in order}
     owned: dict[int, list[Label]] = {}
     for leaf, plant in sorted(owner.items()):
         owned.setdefault(plant, []).append(leaves[leaf])

@@ -11,10 +11,10 @@ import shapely
 from geopandas import GeoDataFrame
 from numpy.typing import NDArray
 from rasterio.features import shapes as regions
-from scipy.spatial import KDTree
 
 from orthoseg.datasets.appearance import find_lookalikes
 from orthoseg.errors import OrthosegError
+from orthoseg.evaluation.scene import spacing_of
 from orthoseg.mosaic.reader import Mosaic, open_mosaic
 from orthoseg.store.layers import some
 from orthoseg.workflows.labels.around_labels import Extent, ground_around
@@ -121,13 +121,11 @@ def _on_the_mosaic(name: str, plants: GeoDataFrame, mosaic: Mosaic) -> GeoDataFr
 def _measured(ground: GroundLabels, mosaic: Mosaic) -> GroundLabels:
     used = ground.used
     shapes = ground.frame.to_ground(used.geometry.to_numpy())
-    centres = np.unique(shapely.get_coordinates(shapely.centroid(shapes)), axis=0)
-    spacing_m = size_m = None
-    if len(centres) > 1:
-        spacing_m = float(np.median(KDTree(centres).query(centres, 2)[0][:, 1]))
+    spacing_m = spacing_of(shapely.get_coordinates(shapely.centroid(shapes)))
+    size_m = None
     if (drawn := shapely.area(shapes) > 0).any():
         size_m = float(np.median(np.sqrt(shapely.area(shapely.oriented_envelope(shapes[drawn])))))
-    elif len(centres):
+    elif len(used):
         size_m = size_from_picture(used, spacing_m or 32 * mosaic.native_resolution_m, mosaic)
     classes = tuple(sorted(set(used["class"])))
     return replace(ground, classes=classes, size_m=size_m, spacing_m=spacing_m)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
-from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.errors import RasterioIOError
 
 from orthoseg.datasets.files import files_under
 from orthoseg.errors import OrthosegError
+from orthoseg.mosaic.storage import open_raster
 from orthoseg.store.layers import some
 
 OVERLAY_ENDING = "_outlined.jpg"
@@ -51,10 +51,7 @@ def find_album(source: Path) -> Album | None:
 
 def _is_map(path: Path) -> bool:
     try:
-        with (
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            rasterio.open(path.absolute()) as raster,
-        ):
+        with open_raster(path) as raster:
             return not raster.transform.is_identity or bool(raster.gcps[0])
     except RasterioIOError:
         return False

@@ -12,7 +12,8 @@ from orthoseg import __version__
 from orthoseg.measure.traits import reader
 from orthoseg.mosaic.tiles import Box, Tile
 from orthoseg.segment.protocol import Instance
-from orthoseg.workflows.finding.in_photo import Rgb, find_in_photo, outlines_of
+from orthoseg.stitch.outline import outlines_of
+from orthoseg.workflows.finding.in_photo import Rgb, find_in_photo
 from orthoseg.workflows.finding.leaf_patches import are_new, leaves_of, with_enough_pixels
 from orthoseg.workflows.finding.resume import pack, unpack
 from orthoseg.workflows.finding.run_models import Models

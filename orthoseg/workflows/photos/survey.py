@@ -16,21 +16,30 @@ from orthoseg.measure import doubts
 from orthoseg.measure.foliage import ranking
 from orthoseg.measure.results import Leaves
 from orthoseg.measure.traits import COLOURS, in_pixels, reader
+from orthoseg.progress import Progress
 from orthoseg.report.overlay import overlay
 from orthoseg.report.photos import Gallery, write_photo_report
 from orthoseg.segment.cap import cap_warnings
+from orthoseg.stitch.outline import outlines_of
 from orthoseg.store.geopackage import free_name
 from orthoseg.store.good_leaves import has_marks, read_good_leaves
+from orthoseg.store.json_file import write_json
 from orthoseg.store.layers import some
 from orthoseg.store.lgci_scale import read_scale
-from orthoseg.store.publish import SUMMARY_FILE, folder_lock, publish, result_files, staging_folder
-from orthoseg.store.summary import FORMAT_VERSION, summarise_foliage, write_json
+from orthoseg.store.publish import (
+    SUMMARY_FILE,
+    WORK_FOLDER,
+    folder_lock,
+    publish,
+    result_files,
+    staging_folder,
+)
+from orthoseg.store.summary import FORMAT_VERSION, summarise_foliage
 from orthoseg.store.survey import SURVEY_FILE
 from orthoseg.workflows.deriving.analysis_options import LEAF_OPTIONS, AnalysisOptions
 from orthoseg.workflows.deriving.derive import SurveyResult
 from orthoseg.workflows.deriving.grading import write_grades
-from orthoseg.workflows.finding.in_photo import asked_scale, outlines_of
-from orthoseg.workflows.finding.outlining import Progress
+from orthoseg.workflows.finding.in_photo import asked_scale
 from orthoseg.workflows.finding.run_models import Models, describe, load_models
 from orthoseg.workflows.finding.run_options import RunOptions
 from orthoseg.workflows.photos.album import Album, read_photo
@@ -69,7 +78,7 @@ def survey_photos(
     _check(home, options, analysis)
     models = load_models(options, analysis)
     rules = _rules(models, options, analysis)
-    with folder_lock(home), staging_folder(home / ".unfinished") as staging:
+    with folder_lock(home), staging_folder(home / WORK_FOLDER) as staging:
         finder = Finder(models, options, home / KEPT_FOLDER)
         outputs = Outputs(staging, rules.classes)
         with cap_warnings() as capped:

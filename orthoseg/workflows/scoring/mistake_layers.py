@@ -9,9 +9,8 @@ from geopandas import GeoDataFrame, GeoSeries
 from orthoseg.datasets.records import Label
 from orthoseg.evaluation import mistakes
 from orthoseg.evaluation.scene import Scene
-from orthoseg.stitch.outline import to_map
+from orthoseg.stitch.outline import outlines_of, to_map
 from orthoseg.workflows.labels.label_layers import write_layers
-from orthoseg.workflows.labels.label_sizes import outlines_of
 from orthoseg.workflows.scoring.references import (
     Reference,
 )

@@ -18,6 +18,7 @@ from orthoseg.datasets.records import Label, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.mosaic.tiles import Tile, TileGrid
+from orthoseg.progress import Progress
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
@@ -34,7 +35,6 @@ from orthoseg.workflows.labels.ground_labels import GroundLabels
 from orthoseg.workflows.labels.label_layers import read_marked_plants, without_stray_boxes
 from orthoseg.workflows.labels.label_windows import pixel_labels
 from orthoseg.workflows.labels.read_labels import is_ground_labels
-from orthoseg.workflows.run import Progress
 
 LOW_THRESHOLD = 0.05
 _SCORE_COLUMNS = ("score", "confidence", "conf")

@@ -20,15 +20,16 @@ import tomli_w
 from orthoseg.datasets.classes import join, pool_rare
 from orthoseg.datasets.coco import write_coco
 from orthoseg.datasets.records import LabelledImage, LabelSet
+from orthoseg.progress import Progress
 from orthoseg.segment.folder import SETTINGS, WEIGHTS, find_folder, read_settings, write_settings
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.rescaled import Rescaled
+from orthoseg.store.json_file import write_json
 from orthoseg.store.layers import split_layer
 from orthoseg.training.data import as_one_class, read_source
 from orthoseg.training.recipe import Recipe
 from orthoseg.workflows.evaluate import evaluate
 from orthoseg.workflows.labels.read_labels import read_labels
-from orthoseg.workflows.run import Progress
 from orthoseg.workflows.scoring.predictions import LOW_THRESHOLD
 from orthoseg.workflows.studies.design import FOLDS, Entrant, ScoredSet, Settings, as_recipe
 from orthoseg.workflows.studies.folds import assign_folds
@@ -60,11 +61,6 @@ def _content(labels: str) -> str:
     files = sorted(path.rglob("*")) if path.is_dir() else [path, path.with_suffix(".dbf")]
     found = [(file, file.stat()) for file in files if file.is_file()]
     return sha256(b"".join(_file_digest(f, s.st_size, s.st_mtime_ns) for f, s in found)).hexdigest()
-
-
-def _write_whole(path: Path, content: object) -> None:
-    path.with_suffix(".partial").write_text(json.dumps(content, indent=2), "utf-8")
-    path.with_suffix(".partial").replace(path)
 
 
 @dataclass(frozen=True)
@@ -140,7 +136,7 @@ class Trial:
                 continue
             if test.name == FOLDS:
                 write_coco(self._divided()[1], test.labels)
-            _write_whole(scores / "row.json", self._score(model, test, scores, progress))
+            write_json(self._score(model, test, scores, progress), scores / "row.json")
             shutil.rmtree(self.folder / "held-out", ignore_errors=True)
 
     @property
@@ -203,7 +199,7 @@ class Trial:
         if not trained.finished:
             raise KeyboardInterrupt
         write_settings(model, replace(read_settings(model), pixel_scale=self.scale))
-        _write_whole(self.folder / _TRAINED, {"format_version": _FORMAT_VERSION})
+        write_json({"format_version": _FORMAT_VERSION}, self.folder / _TRAINED)
         shutil.rmtree(data, ignore_errors=True)
         return model
 

@@ -12,6 +12,7 @@ from orthoseg.datasets.classes import sampling_weights
 from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import torch_device
+from orthoseg.progress import Progress
 from orthoseg.segment.folder import ModelSettings, read_settings
 from orthoseg.segment.leafinst import LeafInstSegmenter
 from orthoseg.segment.loading import load_model
@@ -19,7 +20,7 @@ from orthoseg.segment.rescaled import Rescaled
 from orthoseg.training.card import Provenance
 from orthoseg.training.data import TrainingData
 from orthoseg.training.finish import Trained, check_output, finish
-from orthoseg.training.fit import Fit, Progress, fit
+from orthoseg.training.fit import Fit, fit
 from orthoseg.training.own_outlines import with_own_outlines
 from orthoseg.training.recipe import Schedule
 from orthoseg.training.sampler import Pool, Sampler
