@@ -12,6 +12,8 @@ from orthoseg.datasets.coco import write_coco
 from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.workflows.evaluate import evaluate
+from orthoseg.workflows.run import run
+from tests.id_fields import write_raster
 from tests.labelled_fields import (
     GreenDiscs,
     crowns,
@@ -20,6 +22,7 @@ from tests.labelled_fields import (
     save_layer,
     write_orchard,
 )
+from tests.tiny import planted
 
 HOSTILE = "<script>kale</script>"
 
@@ -91,6 +94,16 @@ def test_a_mosaic_is_scored_after_stitching_on_its_labelled_ground(tmp_path):
     for name, place in (("misses", bare), ("false_finds", points[0])):
         (shape,) = geopandas.read_file(tmp_path / "mistakes.gpkg", layer=name).geometry
         assert shape.centroid.distance(place) < 0.02
+
+
+def test_a_model_is_scored_on_the_very_outlines_that_a_run_gives(tmp_path):
+    """Faint candidates, which AP needs, take contested pixels from the plants beside them."""
+    options = {"model": "plants", "device": "cpu", "resolution": "native"}
+    mosaic = write_raster(tmp_path / "a.tif", planted(6, 6, 30, 36).pixels())
+    survey = run(mosaic, tmp_path / "survey", **options)
+    metrics = evaluate((mosaic, survey.folder), tmp_path / "scores", **options).metrics
+    assert metrics["matched"] == survey.count > 0
+    assert metrics["miou"] == 1 and metrics["traits"]["area_m2"]["mae"] == 0
 
 
 def test_a_layer_of_predictions_against_points(tmp_path):

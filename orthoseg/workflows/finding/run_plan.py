@@ -144,11 +144,12 @@ def _plan(
     usual_halo = _PLUG_IN_HALO_PX if model.backend == "plug-in" else _HALO_PX
     halo = usual_halo if options.halo is None else options.halo
     grid = TileGrid(view.height, view.width, options.tile_size, halo)
-    indexes = _tiles_near(inputs.boundary, view, grid)
+    indexes = tiles_near(inputs.boundary, view, grid)
     return Plan(mosaic, models, model, options, inputs, view, grid, indexes, reason)
 
 
-def _tiles_near(boundary: Any, view: View, grid: TileGrid) -> list[int]:
+def tiles_near(boundary: Any, view: View, grid: TileGrid) -> list[int]:
+    """The indexes of the tiles at or inside a geometry in the mosaic's CRS. With None, all."""
     if boundary is None:
         return list(range(len(grid)))
     area = to_map(boundary, ~view.transform)

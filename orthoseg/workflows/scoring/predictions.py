@@ -1,10 +1,9 @@
 """What a model or a file predicts, on labelled images or a labelled mosaic."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,19 +16,18 @@ from orthoseg.datasets.formats import coco_file, read_image_labels
 from orthoseg.datasets.records import Label, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.reader import open_mosaic
-from orthoseg.mosaic.tiles import Tile, TileGrid
+from orthoseg.mosaic.tiles import Tile
 from orthoseg.progress import Progress
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
 from orthoseg.stitch.outline import outline, to_map
-from orthoseg.stitch.sighting import Plant
-from orthoseg.stitch.stitcher import Stitcher
+from orthoseg.stitch.stitcher import stitch_all
 from orthoseg.workflows.deriving.analysis_options import AnalysisOptions
 from orthoseg.workflows.finding.in_photo import find_in_photo, label_of, photo_scale
 from orthoseg.workflows.finding.run_models import load_first
 from orthoseg.workflows.finding.run_options import RunOptions
-from orthoseg.workflows.finding.run_plan import open_plan
+from orthoseg.workflows.finding.run_plan import Plan, open_plan, tiles_near
 from orthoseg.workflows.finding.tile_work import TileWorker
 from orthoseg.workflows.labels.ground_labels import GroundLabels
 from orthoseg.workflows.labels.label_layers import read_marked_plants, without_stray_boxes
@@ -38,8 +36,7 @@ from orthoseg.workflows.labels.read_labels import is_ground_labels
 
 LOW_THRESHOLD = 0.05
 _SCORE_COLUMNS = ("score", "confidence", "conf")
-# Tiles this near the labelled ground are run too, so that a plant on its edge comes out whole.
-_MARGIN_PX = 256
+_ByTile = Sequence[tuple[Tile, Sequence[Instance]]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,11 @@ class Found:
 
 
 class Predictor:
-    """Runs a model at its own threshold, and at a low one."""
+    """Runs a model at its own threshold, and again at a low one.
+
+    One pass cannot serve both: faint instances take contested pixels from the others, and may join
+    two of them across a seam.
+    """
 
     def __init__(self, options: RunOptions, min_score: float | None, progress: Progress) -> None:
         self._options, self._progress = options, progress
@@ -78,9 +79,7 @@ class Predictor:
             low = own = find_in_photo(pixels, self.model, self._options, scale)
             if self._chosen is not self.model:
                 own = find_in_photo(pixels, self._chosen, self._options, scale)
-            if self.threshold is not None:
-                own = [one for one in own if one.score >= self.threshold]
-            yield Found(self._classes, [*map(label_of, own)], [*map(label_of, low)])
+            yield Found(self._classes, [*map(label_of, self._sure(own))], [*map(label_of, low)])
 
     def on_mosaic(self, ground: GroundLabels) -> Found:
         # A plug-in that is already made is not made again.
@@ -89,46 +88,36 @@ class Predictor:
             replace(self._options, model=self.model.segmenter) if is_plug_in else self._options
         )
         with open_plan(ground.mosaic, options, AnalysisOptions()) as plan:
-            view, native = plan.view, plan.mosaic.view()
-            area = to_map(ground.area, ~view.transform)
-            shapely.prepare(area)
-            tiles = [tile for tile in plan.tiles() if area.intersects(_surroundings(tile))]
+            low = own = self._in_tiles(self.model, plan, ground)
+            if self._chosen is not self.model:
+                own = self._in_tiles(self._chosen, plan, ground)
+            predictions = self._stitched(plan, [(tile, self._sure(found)) for tile, found in own])
+            seen = f"{plan.view.resolution_m * 100:.3g} cm ({plan.resolution_reason})"
+            note = f"The model saw {ground.mosaic.name} at {seen}."
+            return Found(self._classes, predictions, self._stitched(plan, low), note)
 
-            def counted(results: Iterable[Any]) -> Iterator[tuple[Tile, Sequence[Instance]]]:
-                for done, result in enumerate(results, 1):
-                    self._progress(f"Finding plants in {ground.mosaic.name}", done, len(tiles))
-                    yield result.tile, result.instances
+    def _sure(self, found: Sequence[Instance]) -> list[Instance]:
+        return [one for one in found if self.threshold is None or one.score >= self.threshold]
 
-            with closing(TileWorker(view, self.model).results(tiles)) as results:
-                stitched = self._stitched(plan.grid, counted(results))
-            sides = []
-            for plants in stitched:
-                columns = {
-                    "class": [self._classes[plant.label] for plant in plants],
-                    "score": [float(plant.score) for plant in plants],
-                    "kind": ["outline"] * len(plants),
-                }
-                shapes = to_map(outline([plant.patches for plant in plants]), view.transform)
-                sides.append(
-                    pixel_labels(native, GeoDataFrame(columns, geometry=shapes), self._classes)
-                )
-        seen = f"{view.resolution_m * 100:.3g} cm ({plan.resolution_reason})"
-        return Found(
-            self._classes, sides[0], sides[1], f"The model saw {ground.mosaic.name} at {seen}."
-        )
+    def _in_tiles(self, model: Model, plan: Plan, ground: GroundLabels) -> _ByTile:
+        indexes, found = tiles_near(ground.area, plan.view, plan.grid), []
+        with closing(TileWorker(plan.view, model).results(map(plan.grid.tile, indexes))) as results:
+            for result in results:
+                found.append((result.tile, result.instances))
+                self._progress(f"Finding plants in {ground.mosaic.name}", len(found), len(indexes))
+        return found
 
-    def _stitched(
-        self, grid: TileGrid, results: Iterable[tuple[Tile, Sequence[Instance]]]
-    ) -> list[list[Plant]]:
-        """Apart, since a faint instance may join two plants that a survey keeps as two."""
-        floors = (-np.inf if self.threshold is None else self.threshold, -np.inf)
-        sides: dict[float, tuple[Stitcher, list[Plant]]] = {f: (Stitcher(grid), []) for f in floors}
-        for tile, instances in results:
-            for floor, (stitcher, plants) in sides.items():
-                plants += stitcher.add(tile, [one for one in instances if one.score >= floor])
-        for stitcher, plants in sides.values():
-            plants += stitcher.finish()
-        return [sides[floor][1] for floor in floors]
+    def _stitched(self, plan: Plan, found: _ByTile) -> list[Label]:
+        """In the mosaic's native pixels."""
+        plants = stitch_all(plan.grid, found)
+        columns = {
+            "class": [self._classes[plant.label] for plant in plants],
+            "score": [float(plant.score) for plant in plants],
+            "kind": ["outline"] * len(plants),
+        }
+        shapes = to_map(outline([plant.patches for plant in plants]), plan.view.transform)
+        table = GeoDataFrame(columns, geometry=shapes)
+        return pixel_labels(plan.mosaic.view(), table, self._classes)
 
 
 def at_threshold(found: Found, min_score: float | None) -> Found:
@@ -200,8 +189,3 @@ def _scored(label: Label, path: str | Path) -> Label:
     if not np.isfinite(score := float(pd.to_numeric(str(stated), errors="coerce"))):
         raise OrthosegError(f"{path} has the score {stated!r}. Scores must be numbers.")
     return replace(label, crowd=False, attributes={**label.attributes, "score": score})
-
-
-def _surroundings(tile: Tile) -> shapely.Polygon:
-    top, left, bottom, right = tile.core.grown(_MARGIN_PX)
-    return shapely.box(left, top, right, bottom)
