@@ -103,13 +103,14 @@ def shapefile_names(names: Sequence[str]) -> dict[str, str]:
 
 def export(chunks: Iterable[GeoDataFrame], path: Path, dimensions: int) -> None:
     """Write a layer of points (0), lines (1) or polygons (2) in the format of `path`'s suffix."""
-    if path.suffix in (".geojson", ".kml"):
+    suffix = path.suffix.lower()
+    if suffix in (".geojson", ".kml"):
         in_degrees = (_in_degrees(chunk, path) for chunk in chunks)
         with path.open("w", encoding="utf-8") as file:
-            file.writelines(_kml(in_degrees) if path.suffix == ".kml" else _geojson(in_degrees))
+            file.writelines(_kml(in_degrees) if suffix == ".kml" else _geojson(in_degrees))
         return
     for index, chunk in enumerate(chunks):
-        if path.suffix == ".csv":
+        if suffix == ".csv":
             write_csv(_with_position(chunk), path, append=index > 0)
             continue
         # A shapefile has no time of day and cuts text at 254 bytes; GDAL would warn of each.

@@ -1,5 +1,6 @@
 """`orthoseg plots`: lay out a trial's plots as a layer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ from orthoseg.store.layers import MAX_FEATURES, read_layer
 from orthoseg.store.tables import Table
 
 _SUFFIXES = (".gpkg", ".shp", ".geojson", ".kml")
+_ZERO = re.compile(r"\s*0[0.,]*\s*[a-z]*\s*")
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,8 @@ def plots(
     if start not in CORNERS:
         raise OrthosegError(f"--start is {start!r}. Choose from: {', '.join(CORNERS)}.")
     xy, found_crs = _corners(corners, crs)
-    sizes = buffer.lower().split("x", 1) if isinstance(buffer, str) else [buffer]
-    trims = [0.0 if size in (None, 0, "0") else length_m(size or "", "--buffer") for size in sizes]
+    sizes = buffer.lower().split("x", 1) if isinstance(buffer, str) else [buffer or 0]
+    trims = [0.0 if _ZERO.fullmatch(str(size)) else length_m(size, "--buffer") for size in sizes]
     layer = lay_out_plots(
         xy,
         GroundFrame(found_crs, *xy.mean(axis=0)),

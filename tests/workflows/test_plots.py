@@ -47,6 +47,17 @@ def test_corners_in_degrees_with_a_buffer_and_a_field_book(tmp_path):
     assert "--overwrite" in CliRunner().invoke(main, arguments).output
 
 
+def test_a_suffix_in_capitals_gives_that_format(tmp_path):
+    path = plots(CORNERS, tmp_path / "P.GEOJSON", rows=2, columns=3, crs="EPSG:32633").path
+    assert pyogrio.read_dataframe(path).crs == 4326
+
+
+@pytest.mark.parametrize("buffer", ["50cm x 0", "50cmx0cm"])
+def test_a_buffer_may_spare_two_sides(tmp_path, buffer):
+    layout = plots(CORNERS, tmp_path / "p.gpkg", rows=2, columns=3, crs="EPSG:32633", buffer=buffer)
+    assert layout.plots.area.to_numpy() == pytest.approx(3 * 2, rel=1e-3)
+
+
 @pytest.mark.parametrize(
     "change, cause",
     [
