@@ -119,6 +119,14 @@ def test_one_bad_mosaic_does_not_stop_the_rest(folder):
     assert f"{AWKWARD} : bad.tif" in text and "<b>z" in text
 
 
+def test_none_in_a_manifest_drops_what_a_settings_file_says(folder):
+    (folder / "large.toml").write_text('min-size = "5m"', encoding="utf-8")
+    table = pd.read_csv(folder / "flights.csv").assign(min_size=["none", ""])
+    table.to_csv(folder / "flights.csv", index=False)
+    batch(folder, config=folder / "large.toml")
+    assert pd.read_csv(folder / "out" / "surveys.csv")["count"].tolist() == [0, 60]
+
+
 def test_a_site_cannot_have_two_resolutions(folder):
     table = pd.read_csv(folder / "flights.csv").assign(resolution=["1cm", "2cm"])
     table.to_csv(folder / "flights.csv", index=False)

@@ -37,9 +37,12 @@ def test_bad_settings_are_explained(tmp_path, text, message):
         gather(tmp_path, text)
 
 
-def test_a_model_folder_is_found_beside_the_file(tmp_path):
-    (tmp_path / "mine").mkdir()
-    assert gather(tmp_path, 'model = "mine"')[0].model == tmp_path / "mine"
+@pytest.mark.parametrize("name", ["mine", "studies"])
+def test_a_model_folder_is_found_beside_the_file(tmp_path, name):
+    """The bundled models lie beside a folder of studies, which is no model."""
+    (tmp_path / name).mkdir()
+    assert gather(tmp_path, f'model = "{name}"')[0].model == tmp_path / name
+    assert gather(tmp_path, 'model = "greenness"')[0].model == "greenness"
 
 
 def test_presets_load_by_name():

@@ -1,13 +1,13 @@
 """The options of a run: from keywords or the command line, then a settings file, then defaults."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from orthoseg.bundled import bundled_folder
+from orthoseg.bundled import bundled_folder, bundled_models
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import length_m, pixels
 from orthoseg.segment.protocol import Segmenter
@@ -104,15 +104,18 @@ _RUN_NAMES = tuple(field.name for field in fields(RunOptions))
 
 
 def gather_options(
-    given: Mapping[str, Any], config: str | Path | None = None
+    given: Mapping[str, Any], config: str | Path | None = None, without: Iterable[str] = ()
 ) -> tuple[RunOptions, AnalysisOptions]:
-    """`given` over the settings file or preset `config`. None and () stand for not given."""
+    """`given` over the settings file or preset `config`. None and () stand for not given.
+
+    The file's values for the options in `without` are passed over.
+    """
     chosen = {
         _field_name(key, "orthoseg run"): value
         for key, value in given.items()
         if value is not None and not (isinstance(value, tuple) and not value)
     }
-    saved, dropped = _read_config(config) if config else {}, overruled(chosen)
+    saved, dropped = _read_config(config) if config else {}, {*overruled(chosen), *without}
     merged = {name: value for name, value in saved.items() if name not in dropped} | chosen
     analysis, others = AnalysisOptions.split(merged)
     return RunOptions(**others), analysis
@@ -177,7 +180,7 @@ def _config_value(name: str, value: Any, path: Path) -> Any:
         )
     if name in (*FILE_OPTIONS, "good_leaves"):
         return path.parent / value
-    if name not in MODEL_OPTIONS or value in (p.name for p in bundled_folder("models").iterdir()):
+    if name not in MODEL_OPTIONS or value in bundled_models():
         return value
     # Only ever a folder, so that a file from someone else cannot make a run import code.
     if not (folder := path.parent / value).is_dir():

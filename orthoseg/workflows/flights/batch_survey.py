@@ -94,7 +94,7 @@ class Surveyor:
         dropped = overruled(name for name, value in flight.options.items() if value)
         options = {**self.options, **dict.fromkeys(dropped), **flight.options}
         config = options.pop("config", None)
-        return gather_options(options, config)
+        return gather_options(options, config, without=flight.options)
 
     def _scale(self, site: str, how: RunOptions) -> tuple[str, float | None]:
         """What chooses the site's resolution, and the resolution if a flight has set it."""

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import tomli_w
 
-from orthoseg.bundled import bundled_folder
+from orthoseg.bundled import bundled_models
 from orthoseg.errors import OrthosegError
 from orthoseg.segment.folder import SETTINGS
 from orthoseg.training.recipe import Recipe, read_recipe
@@ -132,7 +132,7 @@ def _located(test: ScoredSet, path: Path) -> ScoredSet:
 
 def _ready(model: str, path: Path) -> str | Path:
     """Only ever a folder, so that a file from someone else cannot run code or load a pickle."""
-    if model in (each.name for each in bundled_folder("models").iterdir()):
+    if model in bundled_models():
         return model
     if not (path.parent / model).is_dir():
         raise OrthosegError(
