@@ -6,12 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from orthoseg.errors import OrthosegError
+from orthoseg.measure.units import plain
 from orthoseg.store.geopackage import free_name
 from orthoseg.store.layers import some
 from orthoseg.store.table_files import read_table
-from orthoseg.store.tables import Table, header_key
+from orthoseg.store.tables import MISSING, Table, header_key
 
 _KEY_NAMES = ("plot_id", "plot", "plot_no", "plot_number", "plot_name", "plotid", "id", "name")
+# Among rates or doses, "none" is a value.
+_NO_VALUE = MISSING - {"none"}
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,14})")
 _DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?")
 
@@ -94,7 +97,7 @@ def _comparable(key: str) -> str:
 def _typed(book: Table, column: str) -> pd.Series:
     """Numbers as numbers, so that QGIS can sort and colour by them. `007` and `1.10` stay text."""
     cells = book.cells[column]
-    filled = cells[cells != ""]
+    filled = cells[~cells.map(plain).isin(_NO_VALUE)]
     if len(filled) and filled.map(_WHOLE.fullmatch).notna().all():
         return filled.map(int).astype("Int64").reindex(cells.index)
     is_name = header_key(column) in ("entry", "genotype", "line", "variety", "treatment", "code")

@@ -12,20 +12,9 @@ from numpy.typing import NDArray
 from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import plain
 
-_MISSING = {
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "nd",
-    ".",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
+MISSING = {
+    *("", "na", "n/a", "#n/a", "nan", "null", "none", "nd"),
+    *(".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"),
 }
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ",."}
@@ -79,7 +68,7 @@ class Table:
             re.sub(r"[\s'\u2019]", "", plain(text)).replace("\u2212", "-")
             for text in self.cells[column]
         ]
-        texts = ["" if text in _MISSING else text.removesuffix(unit) for text in texts]
+        texts = ["" if text in MISSING else text.removesuffix(unit) for text in texts]
         decimal = self._decimal_mark(column, texts)
         grouping = "." if decimal == "," else ","
         values = np.full(len(texts), np.nan)

@@ -9,8 +9,10 @@ from openpyxl import Workbook
 from orthoseg.errors import OrthosegError
 from orthoseg.store import table_files
 from orthoseg.store.exports import shapefile_names, write_csv
+from orthoseg.store.field_book import join_field_book, read_field_book
 from orthoseg.store.harvest import interpret, read_harvest
 from orthoseg.store.layers import read_layer
+from orthoseg.store.tables import Table
 from orthoseg.workflows.deriving.weighing import harvest_models
 from tests.surveyed_field import CRS, box, point, write_features
 
@@ -99,6 +101,15 @@ def test_a_real_table_with_its_authors_headers(shared_data):
     read = harvest(shared_data / "tables" / "tree-seedlings.csv", weight="total leaf mass (g)")
     assert (read.size_cm2[0], read.weight_g[0]) == (8.19, 0.0252)
     assert harvest_models(read, ["plant"], None)[0][0].fit.samples > 500
+
+
+def test_missing_values_leave_a_field_books_numbers_numbers(tmp_path):
+    path = tmp_path / "book.csv"
+    path.write_text("plot,block,n_kg,p_kg,note\n1,NA,1.5,none,NA\n2,2,n/a,5,\n", encoding="utf-8")
+    plots = Table.from_frame("The plots", pd.DataFrame({"plot": [1, 2]}))
+    joined, _ = join_field_book(plots, read_field_book(path, None), None)
+    assert (joined["block"].sum(), joined["n_kg"].sum()) == (2, 1.5)
+    assert (joined["p_kg"].tolist(), joined["note"].iloc[0]) == (["none", "5"], "NA")
 
 
 def test_a_zipped_shapefile_in_a_folder(tmp_path):
