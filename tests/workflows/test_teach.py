@@ -12,7 +12,8 @@ from orthoseg.cli.main import main
 from orthoseg.datasets.coco import write_coco
 from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.evaluation.matching import match_masks
-from orthoseg.segment.folder import read_settings
+from orthoseg.networks.settings import Mask2FormerSettings, MaskRcnnSettings
+from orthoseg.segment.folder import ModelSettings, read_settings, write_settings
 from orthoseg.segment.loading import load_model
 from orthoseg.training.own_outlines import with_own_outlines
 from orthoseg.workflows.teaching import teach
@@ -134,3 +135,10 @@ def test_bad_input_gets_one_line(tmp_path, monkeypatch, count, options, message)
     )
     assert said.exit_code == 1 and message in said.output and len(said.output.splitlines()) == 1
     assert not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize("network", [MaskRcnnSettings(), Mask2FormerSettings()])
+def test_a_slow_network_is_refused_before_any_label_is_read(tmp_path, network):
+    write_settings(tmp_path, ModelSettings(("plant",), network))
+    with pytest.raises(orthoseg.OrthosegError, match="no LeafInst model"):
+        orthoseg.train(data=("a.tif", "a.gpkg"), start_from=tmp_path, output=tmp_path / "m")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from orthoseg.datasets.classes import sampling_weights
 from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import torch_device
+from orthoseg.networks.settings import LeafInstSettings
 from orthoseg.progress import Progress
 from orthoseg.segment.folder import ModelSettings, read_settings
 from orthoseg.segment.leafinst import LeafInstSegmenter
@@ -53,13 +55,12 @@ def _outlined(lessons: Lessons, start: Path, device: str, progress: Progress) ->
     segmenter = load_model(start, device).segmenter
     if isinstance(segmenter, Rescaled):
         segmenter = segmenter.inner
-    if not isinstance(segmenter, LeafInstSegmenter):
-        raise OrthosegError(f"{start} is a Mask R-CNN, which is too slow to teach: use a recipe.")
+    leafinst = cast(LeafInstSegmenter, segmenter)
     images = []
     for done, image in enumerate(lessons.training):
         progress("Outlining the labels", done, len(lessons.training))
         decoded = replace(image, source=image.pixels())
-        images.append(with_own_outlines(segmenter, decoded, lessons.plant_size_px))
+        images.append(with_own_outlines(leafinst, decoded, lessons.plant_size_px))
     return LabelSet(lessons.classes, _without_giants(images))
 
 
@@ -153,8 +154,13 @@ def teach(
 ) -> Trained:
     """Read the labels, train, and write the model folder."""
     check_output(folder, overwrite=overwrite, resumable=False)
-    lessons, data, result = _learn(course, read_marks(pairs, labelled_area, class_column))
     start = read_settings(course.start)
+    if not isinstance(start.network, LeafInstSettings):
+        raise OrthosegError(
+            f"{course.start} is no LeafInst model, and other networks are too slow to teach: "
+            "use a recipe."
+        )
+    lessons, data, result = _learn(course, read_marks(pairs, labelled_area, class_column))
     settings = ModelSettings(
         lessons.classes,
         result.network.settings,
