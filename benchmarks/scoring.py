@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import geopandas
-import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
 import orthoseg
 from orthoseg.datasets.coco import read_coco
 from orthoseg.evaluation import matching
+from orthoseg.evaluation.agreement import agreement
 from orthoseg.segment.loading import load_model
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -62,7 +62,7 @@ def potatoes(found: GeoDataFrame) -> str:
     wrong = (spare.area_m2 >= 25e-4) & ~spare.intersects(shapely.union_all(weeds))
     tally = matching.Tally(len(pairs.true), len(pairs.true) + int(wrong.sum()), len(true))
     areas, true_areas = found.area.values[pairs.predicted], true.area[pairs.true]
-    r2 = 1 - np.sum((areas - true_areas) ** 2) / np.sum((true_areas - true_areas.mean()) ** 2)
+    r2 = agreement(areas, true_areas).r2
     return (
         f"potato F1 {tally.f1:.3f} ({tally.matched} of {len(true)} found, {wrong.sum()} false), "
         f"area R2 {r2:.3f} and bias {areas.sum() / true_areas.sum() - 1:+.1%}, {len(found)} plants"

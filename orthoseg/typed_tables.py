@@ -13,7 +13,7 @@ Record = TypeVar("Record")
 _KINDS = {int: "a whole number", float: "a number", str: "text in quotes", bool: "true or false"}
 
 
-def check_version(found: object, newest: int, path: Path) -> None:
+def check_version(found: object, newest: int, path: Path | str) -> None:
     """Refuse a stored file that a later release wrote."""
     if not isinstance(found, int) or not 1 <= found <= newest:
         raise OrthosegError(

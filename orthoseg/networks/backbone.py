@@ -10,7 +10,9 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-class _Standardise(nn.Module):
+class Standardise(nn.Module):
+    """RGB in 0-255 to what ImageNet weights expect."""
+
     mean: Tensor
     std: Tensor
 
@@ -43,7 +45,7 @@ class Backbone(nn.Module):
         self.stages = nn.ModuleList(part(f"layer{n + 1}") for n in range(stages))
         described = timm.models.FeatureInfo(resnet.feature_info, tuple(range(stages + 1)))  # type: ignore[arg-type]
         self.channels: list[int] = described.channels()  # type: ignore[assignment]
-        self.standardise: nn.Module = _Standardise()
+        self.standardise: nn.Module = Standardise()
 
     def freeze(self, parts: int) -> None:
         """Stop the stem and the first `parts` - 1 stages from learning.

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from orthoseg.datasets.records import LabelledImage
 from orthoseg.errors import OrthosegError
-from orthoseg.networks.backbone import IMAGENET_MEAN, IMAGENET_STD
+from orthoseg.networks.backbone import Standardise
 from orthoseg.networks.settings import Mask2FormerSettings
 from orthoseg.networks.whole_masks import whole_masks
 
@@ -73,14 +73,10 @@ def _focal_class_loss(
 class _Trunk(nn.Module):
     """The library's backbone, taking RGB in 0-255, with what the trainer asks of one."""
 
-    mean: Tensor
-    std: Tensor
-
     def __init__(self, encoder: nn.Module) -> None:
         super().__init__()
         self.encoder = encoder
-        for key, values in (("mean", IMAGENET_MEAN), ("std", IMAGENET_STD)):
-            self.register_buffer(key, 255 * torch.tensor(values).view(1, 3, 1, 1), False)
+        self.standardise = Standardise()
 
     def freeze(self, parts: int) -> None:
         """Stop Swin's patch embedding and first `parts` - 1 stages from learning."""
@@ -90,7 +86,7 @@ class _Trunk(nn.Module):
                 parameter.requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> Any:
-        return self.encoder(((pixels - self.mean) / self.std).contiguous())
+        return self.encoder(self.standardise(pixels).contiguous())
 
 
 class Mask2Former(nn.Module):

@@ -55,6 +55,12 @@ def as_one_class(labels: LabelSet, name: str) -> LabelSet:
     return LabelSet((name,), tuple(images))
 
 
+def as_one_set(recipe: Recipe, sets: Sequence[LabelSet]) -> LabelSet:
+    """The recipe's sets in a row, with the classes that it trains."""
+    whole = pool_rare(join(sets), recipe.rare_below) if sets else LabelSet(("plant",), ())
+    return as_one_class(whole, recipe.single_class) if recipe.single_class else whole
+
+
 def for_textures(images: Sequence[LabelledImage]) -> Sequence[LabelledImage]:
     """Those whose ground generated fields use."""
     return images[:: -(-len(images) // _TEXTURES_PER_SET)]
@@ -63,9 +69,7 @@ def for_textures(images: Sequence[LabelledImage]) -> Sequence[LabelledImage]:
 def load_data(recipe: Recipe) -> TrainingData:
     """Held-out images give nothing to training: no crop, cut-out or ground."""
     sets = [read_source(recipe, source) for source in recipe.data]
-    whole = pool_rare(join(sets), recipe.rare_below) if sets else LabelSet(("plant",), ())
-    if recipe.single_class:
-        whole = as_one_class(whole, recipe.single_class)
+    whole = as_one_set(recipe, sets)
     if recipe.generated.weight and len(whole.classes) > 1:
         raise OrthosegError("Generated fields have no classes: set single_class, or drop them.")
     fits_memory = sum(image.width * image.height for image in whole.images) < _DECODED_BUDGET_PX

@@ -1,16 +1,15 @@
 """A whole training run: validate now and then, keep the best, and survive interruption."""
 
 import time
-from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from orthoseg.datasets.records import LabelledImage
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import Network
+from orthoseg.progress import Progress
 from orthoseg.segment.torch_backend import torch_segmenter
 from orthoseg.training.data import TrainingData
 from orthoseg.training.log import Row
@@ -21,10 +20,6 @@ _LOG_STEPS = 10
 _CHECKPOINT_SECONDS = 60
 _NOISE_F1 = 0.02
 """A later network replaces the best unless it is clearly worse: held-out sets are small."""
-
-
-Progress = Callable[[str, int, int], None]
-"""Takes a stage, how much of it is done, and of how much. A total of 0 marks a mere remark."""
 
 
 @dataclass
@@ -40,12 +35,11 @@ class Fit:
     interrupted: bool = False
 
 
-def _judge(
-    fit: Fit, trainer: Trainer, classes: Sequence[str], held_out: Sequence[LabelledImage]
-) -> None:
+def _judge(fit: Fit, trainer: Trainer, data: TrainingData) -> None:
     f1 = 0.0
-    if held_out:
-        f1 = validate(torch_segmenter(trainer.averaged, classes, THRESHOLDS[0]), held_out).f1
+    if data.validation:
+        segmenter = torch_segmenter(trainer.averaged, data.classes, THRESHOLDS[0])
+        f1 = validate(segmenter, data.validation, data.sampler.subject).f1
         fit.log.append({"step": trainer.step, "seconds": trainer.seconds, "f1": f1})
     if f1 >= fit.best_f1 - _NOISE_F1:
         fit.network.load_state_dict(trainer.averaged.state_dict())
@@ -85,7 +79,7 @@ def fit(
                 recent = []
             if judged < int(trainer.progress * rounds) < rounds:
                 judged = int(trainer.progress * rounds)
-                _judge(result, trainer, data.classes, data.validation)
+                _judge(result, trainer, data)
             if time.monotonic() - saved > _CHECKPOINT_SECONDS:
                 save()
                 saved = time.monotonic()
@@ -98,6 +92,6 @@ def fit(
         result.interrupted = True
     result.finished = trainer.progress >= 1
     save()
-    _judge(result, trainer, data.classes, data.validation)
+    _judge(result, trainer, data)
     result.steps, result.seconds = trainer.step, trainer.seconds
     return result

@@ -7,11 +7,12 @@ from tempfile import TemporaryDirectory
 import torch
 
 from orthoseg.networks.build import torch_device
+from orthoseg.progress import Progress, silent
 from orthoseg.segment.folder import ModelSettings
-from orthoseg.training.card import Provenance
+from orthoseg.training.card import IMAGENET, Provenance
 from orthoseg.training.data import load_data
 from orthoseg.training.finish import CHECKPOINT, Trained, check_output, finish
-from orthoseg.training.fit import Progress, fit
+from orthoseg.training.fit import fit
 from orthoseg.training.pack import unpack
 from orthoseg.training.recipe import Recipe, read_recipe
 from orthoseg.training.start import continued, first_network
@@ -34,7 +35,7 @@ def _provenance(recipe: Recipe) -> Provenance:
     if recipe.generated.weight:
         held_out = recipe.generated.validation_fields
         data.append(f"Generated fields{f', {held_out} of them for validation' * bool(held_out)}.")
-    start = "timm's ImageNet weights" if recipe.pretrained else "random weights"
+    start = IMAGENET if recipe.pretrained else "random weights"
     return Provenance(f"`{recipe.start_from}`" if recipe.start_from else start, data, recipe.text)
 
 
@@ -45,7 +46,7 @@ def train_recipe(
     minutes: float | None = None,
     device: str = "auto",
     overwrite: bool = False,
-    progress: Progress = lambda *_: None,
+    progress: Progress = silent,
 ) -> Trained:
     """Train, or go on from the folder's checkpoint. `minutes` pauses at a checkpoint."""
     check_output(folder, overwrite=overwrite, resumable=True)

@@ -1,6 +1,7 @@
 """A recipe: the TOML file that says what to train, on what, and for how long."""
 
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -118,14 +119,20 @@ def read_recipe(path: Path) -> Recipe:
         table: dict[str, Any] = tomllib.loads(text)
     except (OSError, ValueError) as error:
         raise OrthosegError(f"{path} is not a readable TOML recipe: {error}") from error
-    check_version(table.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, path)
-    network = network_settings(table.pop("network", {}), f"{path} [network]")
-    recipe = from_table(Recipe, table, str(path), hidden=("folder", "text"))
+    return replace(parse_recipe(table, str(path)), folder=path.parent, text=text)
+
+
+def parse_recipe(content: Mapping[str, Any], where: str) -> Recipe:
+    """Check a recipe's table. Errors name `where`."""
+    table = dict(content)
+    check_version(table.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, where)
+    network = network_settings(table.pop("network", {}), f"{where} [network]")
+    recipe = from_table(Recipe, table, where, hidden=("folder", "text"))
     if recipe.training.steps is None and recipe.training.minutes is None:
-        raise OrthosegError(f"{path} sets no end: give steps or minutes under [training].")
+        raise OrthosegError(f"{where} sets no end: give steps or minutes under [training].")
     if recipe.training.crop_px % network.size_multiple_px:
-        raise OrthosegError(f"{path}: crop_px must be a multiple of {network.size_multiple_px}.")
+        raise OrthosegError(f"{where}: crop_px must be a multiple of {network.size_multiple_px}.")
     weights = [recipe.generated.weight, *(s.weight for s in recipe.data if not s.validation)]
     if min(weights) < 0 or not sum(weights) > 0:
-        raise OrthosegError(f"{path} has nothing to train on: add [[data]] with a weight above 0.")
-    return replace(recipe, network=network, folder=path.parent, text=text)
+        raise OrthosegError(f"{where} has nothing to train on: add [[data]] with a weight above 0.")
+    return replace(recipe, network=network)

@@ -12,7 +12,9 @@ def crowns(seed, places, width_px=40):
     canvas = Canvas(np.full((128, 128, 3), GREY), Sun())
     heights, leafy = np.zeros((128, 128), np.float32), np.full((128, 128, 3), GREEN)
     layout = Layout(np.array(places, float))
-    relief.raise_crowns(np.random.default_rng(seed), canvas, heights, layout, width_px, leafy)
+    rng = np.random.default_rng(seed)
+    habit = relief.random_crown_habit(rng, young=False)
+    relief.raise_crowns(rng, canvas, heights, layout, habit, width_px, leafy)
     return canvas, heights
 
 
@@ -24,7 +26,7 @@ def test_crowns_that_grow_together_part_midway(seed):
     assert left.box[2] == pytest.approx(64, abs=11) and right.box[0] == pytest.approx(64, abs=11)
     assert left.mask.sum() == pytest.approx(right.mask.sum(), rel=0.5)
     green = field.pixels()[..., 1].astype(int) - field.pixels()[..., 0] > 12
-    assert green.sum() == pytest.approx(left.mask.sum() + right.mask.sum(), rel=0.15)
+    assert green.sum() == pytest.approx(left.mask.sum() + right.mask.sum(), rel=0.25)
 
 
 def test_a_crown_beyond_the_edge_is_no_label():

@@ -22,8 +22,9 @@ from orthoseg.networks.settings import LeafInstSettings
 from orthoseg.segment.folder import read_settings
 from orthoseg.training import finish, from_recipe
 from orthoseg.training.data import load_data
+from orthoseg.training.recipe import parse_recipe
 from orthoseg.training.trainer import Trainer
-from orthoseg.workflows.studies.design import as_recipe, read_design
+from orthoseg.workflows.studies.design import read_design
 from orthoseg.workflows.studies.folds import assign_folds
 from orthoseg.workflows.studies.summary import summarise
 from tests.labelled_fields import crowns, save_layer, write_orchard
@@ -176,7 +177,7 @@ def test_a_bad_study_names_its_fault_and_writes_nothing(tmp_path, text, message)
 
 def recipes_of(name):
     _, entrants = read_design(bundled_folder("models") / "studies" / name)
-    return [as_recipe(entrant.recipe) for entrant in entrants]
+    return [parse_recipe(entrant.recipe, entrant.name) for entrant in entrants]
 
 
 def take_a_step(recipe, folder):
@@ -185,7 +186,7 @@ def take_a_step(recipe, folder):
     source = replace(recipe.data[0], labels=str(folder / "data" / "labels.json"))
     schedule = replace(recipe.training, steps=1, batch_size=2, crop_px=64)
     switches = {name: getattr(recipe.network, name) for name in ("neck", "head", "fusion")}
-    small = replace(as_recipe(tomllib.loads(RECIPE)).network, **switches)
+    small = replace(parse_recipe(tomllib.loads(RECIPE), "recipe").network, **switches)
     trainer = Trainer(build_network(small, 1, pretrained=False), schedule, torch.device("cpu"))
     [losses] = trainer.steps(load_data(replace(recipe, data=(source,), training=schedule)).sampler)
     return losses["mask"]

@@ -74,7 +74,7 @@ class Canvas:
         self._owner[there][shown] = len(self._plants)
         self._plants.append((*there, whole_px))
 
-    def result(self, name: str = "generated") -> LabelledImage:
+    def result(self) -> LabelledImage:
         """The picture and what shows of each plant. Mere slivers are marked as unknown ground."""
         complete: NDArray[np.bool_] = np.ones(self._owner.shape, bool)
         labels = []
@@ -87,4 +87,4 @@ class Canvas:
                 complete[rows, cols] &= ~shown
         pixels = self.image.clip(0, 255).astype(np.uint8)
         height, width = complete.shape
-        return LabelledImage(name, width, height, pixels, tuple(labels), complete=complete)
+        return LabelledImage("generated", width, height, pixels, tuple(labels), complete=complete)

@@ -15,23 +15,20 @@ from orthoseg.datasets.records import LabelledImage
 
 # For each kind of field: its share, and how often its ground is soil, turf and residue.
 _KINDS = {
-    "crop": (0.30, (0.65, 0.25, 0.10)),
-    "trees": (0.44, (0.38, 0.60, 0.02)),
-    "seedlings": (0.18, (0.35, 0.00, 0.65)),
+    "crop": (0.26, (0.65, 0.25, 0.10)),
+    "trees": (0.30, (0.35, 0.63, 0.02)),
+    "saplings": (0.21, (0.47, 0.48, 0.05)),
+    "seedlings": (0.15, (0.35, 0.00, 0.65)),
     "empty": (0.08, (0.30, 0.60, 0.10)),
 }
 _COVERS: tuple[Cover, ...] = ("soil", "turf", "residue")
-
-
-def _mean(image: Floats) -> Floats:
-    return np.array(cv2.mean(image)[:3], np.float32)
 
 
 def _tone(rng: Generator, backdrop: Floats, *, dim: bool) -> Floats:
     """A colour that shows on the ground. With `dim` it may be little more than darker ground."""
     if dim and rng.random() < 0.4:
         greener = np.exp(rng.uniform(0.02, 0.16) * np.array([-1, 0.5, rng.uniform(-1.5, 1.5)]))
-        hue = backdrop if backdrop.argmax() == 1 else np.full(3, backdrop.mean())
+        hue = backdrop if paint.is_grassy(backdrop) else np.full(3, backdrop.mean())
         return (hue * greener * rng.uniform(0.42, 0.82)).astype(np.float32)
     while True:
         tone = paint.foliage_colour(rng)
@@ -39,11 +36,16 @@ def _tone(rng: Generator, backdrop: Floats, *, dim: bool) -> Floats:
             return tone
 
 
-def _crown_tone(rng: Generator, backdrop: Floats) -> Floats:
-    """Its shade shows a crown, so on grass it may have the grass's own colour."""
-    if backdrop.argmax() == 1 and rng.random() < 0.7:
-        shift = rng.normal(0, (0.07, 0.02, 0.18)) + rng.uniform(-0.65, 0.08)
+def _crown_tone(rng: Generator, backdrop: Floats, *, young: bool) -> Floats:
+    """Its shade shows a tall crown, so on grass it may have the grass's own colour."""
+    if paint.is_grassy(backdrop):
+        if rng.random() < 0.1:
+            return _tone(rng, backdrop, dim=False)
+        shift = rng.normal(0, (0.07, 0.02, 0.18)) + rng.uniform(-0.75, -0.25 if young else 0.08)
         return (backdrop * np.exp(shift)).astype(np.float32)
+    if backdrop.max() > 110 and rng.random() < 0.4:  # the grey foliage of dry country
+        value = backdrop.max() / 255 * rng.uniform(0.3, 0.62)
+        return paint.colour(rng.uniform(70, 240), rng.uniform(0.03, 0.25), value)
     return _tone(rng, backdrop, dim=True)
 
 
@@ -83,26 +85,46 @@ def _paste(rng: Generator, canvas: Canvas, sprites: list[Sprite], layout: Layout
 
 def _layout(rng: Generator, kind: str, size_px: int, plant_px: float) -> Layout:
     if rng.random() < (0.15 if kind == "seedlings" else 0.25):
-        return scattered(rng, size_px, plant_px)
+        crowding = log_uniform(rng, 0.06, 0.6 if kind == "saplings" else 2.5)
+        return scattered(rng, size_px, plant_px, int(crowding * (size_px / plant_px) ** 2) + 1)
     if kind == "seedlings":
         return rows(rng, size_px, plant_px, rng.uniform(0.9, 2.6), log_uniform(rng, 2.5, 10))
-    if rng.random() < 0.55:  # touching in the row, or on all sides
+    if kind != "saplings" and rng.random() < 0.6:  # touching in the row, or on all sides
         along = rng.uniform(0.58 if kind == "trees" else 0.68, 1.05)
         return rows(rng, size_px, plant_px, along, log_uniform(rng, 0.75, 2.6))
-    along = log_uniform(rng, 1, 3.5)
+    along = log_uniform(rng, 1.3, 4) if kind == "saplings" else log_uniform(rng, 1, 3)
     return rows(rng, size_px, plant_px, along, along * log_uniform(rng, 0.9, 2))
 
 
 def _plant_px(rng: Generator, kind: str, limits_px: tuple[float, float]) -> float:
     low, high = np.log(limits_px)
-    peak, top = {"seedlings": (0.16, 0.45), "trees": (0.45, 0.9)}.get(kind, (0.55, 1))
+    usual = {"seedlings": (0.16, 0.45), "saplings": (0.26, 0.7), "trees": (0.5, 0.9)}
+    peak, top = usual.get(kind, (0.55, 1))
     return float(np.exp(low + (high - low) * rng.triangular(0, peak, top)))
 
 
+def _obstacles(rng: Generator, image: Floats, cover: Cover, chance: float) -> Floats:
+    """The heights of tufts, and by `chance` of rocks and buildings, which are painted too."""
+    size_px = len(image)
+    heights = np.zeros((size_px, size_px), np.float32)
+    if cover == "turf":
+        tufts = paint.rough_noise(rng, size_px, size_px, log_uniform(rng, 3, 12))
+        rank = paint.noise(rng, size_px, size_px, log_uniform(rng, 15, 70)) + rng.normal(0.3, 0.5)
+        heights += tufts.clip(0) * rank.clip(0) * rng.uniform(0, 2)
+    if rng.random() < chance * (1.6 if cover == "turf" else 0.7):
+        relief.raise_boulders(rng, image, heights)
+    if rng.random() < 0.7 * chance:
+        relief.raise_buildings(rng, image, heights)
+    return heights
+
+
 def _as_flown(rng: Generator, image: Floats, plant_px: float) -> Floats:
-    """Grain, and often less detail than the pixels could hold, as mosaics and enlargements have."""
+    """Grain, haze, and often less detail than the pixels could hold, as in an enlargement."""
     size_px = len(image)
     image = image * (1 + rng.uniform(0, 0.1) * paint.noise(rng, size_px, size_px, 1.5)[..., None])
+    if rng.random() < 0.3:
+        air = paint.colour(rng.uniform(200, 280), rng.uniform(0, 0.25), 0.85)
+        image += (air - image) * rng.uniform(0.03, 0.22)
     if rng.random() < 0.55:
         return image
     side = round(size_px / log_uniform(rng, 1.15, np.clip(plant_px / 5, 1.3, 3.2)))
@@ -125,7 +147,7 @@ def generate_field(
     kind = str(rng.choice(list(_KINDS), p=[share for share, _ in _KINDS.values()]))
     cover = _COVERS[rng.choice(len(_COVERS), p=_KINDS[kind][1])]
     image, plant_px = ground(rng, size_px, materials, cover), _plant_px(rng, kind, plant_size_px)
-    backdrop, layout = _mean(image), _layout(rng, kind, size_px, plant_px)
+    backdrop, layout = paint.mean_colour(image), _layout(rng, kind, size_px, plant_px)
     if layout.row_spacing_px and rng.random() < 0.35:
         furrows(rng, image, layout.angle_rad, layout.row_spacing_px / rng.integers(1, 3))
     shadow = log_uniform(rng, 0.04, 0.55) * np.exp(1j * rng.uniform(0, 2 * np.pi))
@@ -142,21 +164,14 @@ def generate_field(
         if cover == "residue":
             straw(rng, image, rng.uniform(0, 0.04))
     else:
-        heights = np.zeros((size_px, size_px), np.float32)
-        if cover == "turf":
-            tufts = paint.rough_noise(rng, size_px, size_px, log_uniform(rng, 3, 12))
-            rank = paint.noise(rng, size_px, size_px, log_uniform(rng, 15, 70)) + rng.normal(
-                0.3, 0.5
-            )
-            heights += tufts.clip(0) * rank.clip(0) * rng.uniform(0, 2.5)
-        for add in (relief.raise_boulders, relief.raise_buildings):
-            if rng.random() < (0.4 if kind == "empty" else 0.1):
-                add(rng, image, heights)
-        if kind == "trees":
-            leafy = texture(rng, size_px, materials.swards, _crown_tone(rng, backdrop))
+        heights = _obstacles(rng, image, cover, 0.45 if kind == "empty" else 0.15)
+        if kind != "empty":
+            tone = _crown_tone(rng, backdrop, young=kind == "saplings")
+            leafy = texture(rng, size_px, materials.swards, tone)
             glints = paint.noise(rng, size_px, size_px, rng.uniform(1, 2.4))
             leafy *= np.exp(rng.uniform(0.06, 0.32) * glints)[..., None]
-            relief.raise_crowns(rng, canvas, heights, layout, plant_px, leafy)
+            habit = relief.random_crown_habit(rng, young=kind == "saplings")
+            relief.raise_crowns(rng, canvas, heights, layout, habit, plant_px, leafy)
         relief.light(rng, image, heights, plant_px)
     canvas.image = _as_flown(rng, image, plant_px)
     return canvas.result()

@@ -56,7 +56,7 @@ def straw(rng: Generator, image: Floats, cover: float) -> None:
     girth = float(np.clip(length / rng.uniform(7, 22), 1, 6))
     count = min(1500, int(cover * size_px**2 / (0.45 * length * girth)) + 1)
     tone = paint.colour(rng.uniform(22, 50), rng.uniform(0.05, 0.35), rng.uniform(0.6, 1))
-    soil = np.array(cv2.mean(image)[:3])
+    soil = paint.mean_colour(image)
     heaps = rng.uniform(0, size_px, (12, 2))[rng.integers(12, size=count)]
     middles = heaps + rng.normal(0, size_px * rng.uniform(0.08, 0.3), (count, 2))
     angles = rng.normal(rng.uniform(0, np.pi), rng.uniform(0.3, 3), count)
@@ -74,7 +74,7 @@ def straw(rng: Generator, image: Floats, cover: float) -> None:
 def _stones(rng: Generator, image: Floats) -> None:
     size_px, length = len(image), log_uniform(rng, 2, 12)
     tone = paint.colour(rng.uniform(20, 50), rng.uniform(0, 0.3), rng.uniform(0.5, 1))
-    dark = (np.array(cv2.mean(image)[:3]) * rng.uniform(0.2, 0.7)).tolist()
+    dark = (paint.mean_colour(image) * rng.uniform(0.2, 0.7)).tolist()
     for x, y, a, b, c, d in rng.random((int(log_uniform(rng, 4, 700 / length)), 6)):
         shape = (round(length * a) + 1, round(length * b) + 1)
         for shift, fill in ((2, dark), (0, (tone * (0.65 + 0.45 * d)).tolist())):
@@ -121,10 +121,10 @@ def ground(rng: Generator, size_px: int, materials: Materials, cover: Cover) -> 
     if cover == "turf":
         _grass(rng, image, materials)
     elif rng.random() < 0.4:  # damp, dry and stained patches
-        other = soil * np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.05) * np.array([1, 0, -1.5]))
+        shift = rng.normal(0, 0.25) + rng.normal(0, 0.05) * np.array([1, 0, -1.5], np.float32)
         patches = rough_noise(rng, size_px, size_px, log_uniform(rng, 15, 120))
         opacity = (patches * rng.uniform(0.4, 1.5) + 0.3).clip(0, 1)
-        paint.blend(image, texture(rng, size_px, materials.grounds, other.astype(np.float32)), opacity)
+        paint.blend(image, texture(rng, size_px, materials.grounds, soil * np.exp(shift)), opacity)
     image *= 1 + rng.uniform(0, 0.12) * noise(rng, size_px, size_px, 70)[..., None]
     if rng.random() < 0.55:  # clods and tussocks, lit from one side
         relief = rough_noise(rng, size_px, size_px, log_uniform(rng, 4, 18))

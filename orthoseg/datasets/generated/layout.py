@@ -6,8 +6,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from orthoseg.datasets.generated.paint import log_uniform
-
 Places = NDArray[np.float64]
 """(plants, 2) x and y."""
 
@@ -50,9 +48,8 @@ def rows(rng: Generator, size_px: int, plant_px: float, along: float, across: fl
     return Layout(_in_view(rng, places, size_px, plant_px), spread, angle, across_px)
 
 
-def scattered(rng: Generator, size_px: int, plant_px: float, count: int | None = None) -> Layout:
+def scattered(rng: Generator, size_px: int, plant_px: float, count: int) -> Layout:
     """Random places, thinned so that no plant hides another."""
-    count = count or int(log_uniform(rng, 0.06, 2.5) * (size_px / plant_px) ** 2) + 1
     places = rng.uniform(-0.05, 1.05, (min(count, _MOST_PLANTS), 2)) * size_px
     distances = np.linalg.norm(places[:, None] - places, axis=2)
     return Layout(places[~np.tril(distances < 0.62 * plant_px, -1).any(1)], rng.uniform(0.08, 0.36))

@@ -18,6 +18,15 @@ def colour(hue_deg: float, saturation: float, value: float) -> Floats:
     return 255 * np.array(hsv_to_rgb(hue_deg % 360 / 360, saturation, value), np.float32)
 
 
+def mean_colour(image: Floats) -> Floats:
+    return np.array(cv2.mean(image)[:3], np.float32)
+
+
+def is_grassy(rgb: Floats) -> bool:
+    """Olive counts too."""
+    return bool(rgb[1] > 0.96 * rgb[0] and rgb[1] > 1.1 * rgb[2])
+
+
 def foliage_colour(rng: Generator) -> Floats:
     """Mostly green, from lime to nearly black; sometimes grey, yellow or red."""
     kind, between = rng.random(), rng.uniform

@@ -28,18 +28,22 @@ class CrownHabit:
     clump_size: float
     clump_depth: float
     holes: float
+    fringe: float
+    """The width of the rim in which the foliage thins out to single shoots."""
 
 
-def random_crown_habit(rng: Generator) -> CrownHabit:
+def random_crown_habit(rng: Generator, *, young: bool) -> CrownHabit:
+    """Young trees and shrubs are lower and more open."""
     u = rng.uniform
     return CrownHabit(
-        height=log_uniform(rng, 0.8, 2.2),
+        height=log_uniform(rng, 0.3, 1.6) if young else log_uniform(rng, 0.7, 2.2),
         bluntness=u(1.2, 3.4),
         lobes=u(0.02, 0.13),
         ragged=u(0.02, 0.13),
         clump_size=log_uniform(rng, 0.13, 0.55),
         clump_depth=u(0.25, 0.9),
         holes=u(0, 1) * (rng.random() < 0.4),
+        fringe=u(0.15, 0.7) if young else u(0, 0.3),
     )
 
 
@@ -49,18 +53,24 @@ def _billows(rng: Generator, size_px: int, grain_px: float) -> Floats:
 
 
 def raise_crowns(
-    rng: Generator, canvas: Canvas, heights: Floats, layout: Layout, width_px: float, leafy: Floats
+    rng: Generator,
+    canvas: Canvas,
+    heights: Floats,
+    layout: Layout,
+    habit: CrownHabit,
+    width_px: float,
+    leafy: Floats,
 ) -> None:
     """Add crowns of one species, whose foliage is the picture `leafy`. The highest one shows."""
-    size_px, habit, radius = len(heights), random_crown_habit(rng), width_px / 2
+    size_px, radius = len(heights), width_px / 2
     clump_px = max(1.5, habit.clump_size * radius)
     clumps = _billows(rng, size_px, 1.6 * clump_px) + 0.5 * _billows(rng, size_px, 0.6 * clump_px)
     fine = noise(rng, size_px, size_px, rng.uniform(1, 2.2))
     inward = habit.lobes * noise(rng, size_px, size_px, max(2.0, 0.8 * radius))
-    inward -= habit.ragged * (1.3 * clumps + 0.5 * fine)
+    inward -= (habit.ragged + habit.fringe / 5) * (1.3 * clumps + 0.5 * fine)
     bumps = habit.clump_depth * clump_px * clumps + rng.uniform(0.1, 0.8) * fine
     dense = (1 + habit.holes * (clumps + 0.6 * fine - 0.1)).clip(0.25, 1)
-    unevenness, soft_px = log_uniform(rng, 0.02, 0.13), rng.uniform(0.8, 2.2)
+    unevenness = log_uniform(rng, 0.02, 0.15)
     for x, y in layout.places.tolist():
         own = radius * float(np.exp(rng.normal(0, layout.spread)).clip(0.4, 1.4))
         side = int(2.7 * own) + 3
@@ -75,7 +85,7 @@ def raise_crowns(
         dome = (1 - out.clip(0, 1) ** habit.bluntness) ** 0.7
         top_px = own * habit.height * rng.uniform(0.88, 1.12) * (0.2 + 0.8 * dome)
         top_px += bumps[there] * min(1, own / radius)
-        opacity = ((1 - out) * own / soft_px + 0.5).clip(0, 1)
+        opacity = ((1 - out) * own / (1 + habit.fringe * own) + 0.55).clip(0, 1)
         opacity *= (top_px - heights[there] + 1).clip(0, 1)
         shown = opacity > 0.45
         tint = np.exp(rng.normal(0, unevenness) + rng.normal(0, unevenness / 2.5, 3))
@@ -85,20 +95,22 @@ def raise_crowns(
 
 
 def raise_boulders(rng: Generator, image: Floats, heights: Floats) -> None:
-    """Rocks and heaps: as round as a crown, but smooth and never green."""
-    size_px = len(image)
-    tone = paint.colour(rng.uniform(-20, 45), rng.uniform(0.02, 0.3), rng.uniform(0.2, 0.8))
-    outline = np.zeros((size_px, size_px), np.uint8)
-    largest = log_uniform(rng, 5, 45)
-    for _ in range(rng.integers(1, 7)):
-        corners = rng.uniform(0, size_px, 2) + rng.normal(
-            0, rng.uniform(0.2, 0.6) * largest, (12, 2)
-        )
+    """Rocks and heaps: as round as a crown, but smooth and never green. On soil they match it."""
+    size_px, around = len(image), paint.mean_colour(image)
+    tone = paint.colour(rng.uniform(-60, 45), rng.uniform(0.02, 0.25), rng.uniform(0.18, 0.7))
+    if not paint.is_grassy(around):
+        tone = (around + tone) / 2 * rng.uniform(0.9, 1.4)
+    outline, largest = np.zeros((size_px, size_px), np.uint8), log_uniform(rng, 6, 50)
+    for _ in range(rng.integers(1, 3 + int(120 / largest))):
+        spread = rng.uniform(0.2, 0.9) * largest * rng.uniform(0.7, 1, 2)
+        turns = rng.uniform(0, 2 * np.pi, rng.integers(6, 25))
+        corners = rng.uniform(0, size_px, 2) + np.c_[np.cos(turns), np.sin(turns)] * spread
         cv2.fillConvexPoly(outline, cv2.convexHull(corners.astype(np.int32)), 1)
     depth = cv2.distanceTransform(outline, cv2.DIST_L2, 3)
-    stains = rng.uniform(0.04, 0.2) * rough_noise(rng, size_px, size_px, log_uniform(rng, 4, 25))
+    depth = (depth + rng.uniform(0, 1.5) * (noise(rng, size_px, size_px, 5) - 1) * outline).clip(0)
+    stains = rng.uniform(0.05, 0.4) * rough_noise(rng, size_px, size_px, log_uniform(rng, 4, 25))
     paint.blend(image, np.exp(stains)[..., None] * tone, (depth / 2).clip(0, 1))
-    heights += rng.uniform(0.2, 0.8) * np.sqrt(depth * largest / 2) * (1 + stains / 2)
+    heights += rng.uniform(0.15, 0.8) * np.sqrt(depth * largest / 2) * (1 + stains / 3)
 
 
 def raise_buildings(rng: Generator, image: Floats, heights: Floats) -> None:

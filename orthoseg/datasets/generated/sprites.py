@@ -12,6 +12,7 @@ from orthoseg.datasets.generated.paint import Floats, log_uniform, noise, rough_
 from orthoseg.datasets.records import Label, LabelledImage
 
 _SUBPIXEL_BITS = 3
+_VARIANTS = 4
 
 
 @dataclass(frozen=True)
@@ -134,13 +135,13 @@ def weathered(rng: Generator, sprite: Sprite, fray: float, sparkle: float) -> Sp
     return Sprite(rgb, opacity)
 
 
-def drawn_species(rng: Generator, size_px: int, *, woody: bool, variants: int = 4) -> list[Sprite]:
+def drawn_species(rng: Generator, size_px: int, *, woody: bool) -> list[Sprite]:
     """A few plants that look related."""
     if woody:
         grain, depth = log_uniform(rng, 0.04, 0.2), rng.uniform(0.08, 0.35)
-        return [crown(rng, grain, depth, size_px) for _ in range(variants)]
+        return [crown(rng, grain, depth, size_px) for _ in range(_VARIANTS)]
     habit = random_habit(rng)
-    return [leafy_plant(rng, habit, size_px) for _ in range(variants)]
+    return [leafy_plant(rng, habit, size_px) for _ in range(_VARIANTS)]
 
 
 def _stands_alone(label: Label, image: LabelledImage) -> bool:

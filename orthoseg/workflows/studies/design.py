@@ -8,15 +8,12 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
-
-import tomli_w
 
 from orthoseg.bundled import bundled_models
 from orthoseg.errors import OrthosegError
 from orthoseg.segment.folder import SETTINGS
-from orthoseg.training.recipe import Recipe, read_recipe
+from orthoseg.training.recipe import parse_recipe
 from orthoseg.typed_tables import check_version, from_table
 
 FORMAT_VERSION = 1
@@ -92,17 +89,6 @@ def read_design(path: Path, models: Sequence[str | Path] = ()) -> tuple[Settings
     entrants += [Entrant(str(m), m, _recipe(path, shared, {}), settings.scales) for m in models]
     _check(path, settings, entrants)
     return settings, entrants
-
-
-def as_recipe(table: Table, where: str = "") -> Recipe:
-    """What `train` would make of the table. Errors name `where`."""
-    with TemporaryDirectory() as scratch:
-        path = Path(scratch, "recipe.toml")
-        path.write_text(tomli_w.dumps(table), "utf-8")
-        try:
-            return read_recipe(path)
-        except OrthosegError as error:
-            raise OrthosegError(str(error).replace(str(path), where)) from None
 
 
 def _read(path: Path) -> Table:
@@ -206,4 +192,4 @@ def _check(path: Path, settings: Settings, entrants: Sequence[Entrant]) -> None:
         if settings.folds and not entrant.recipe.get("data"):
             raise OrthosegError(f"{where} has no [[data]] to divide into folds: add some.")
         if not entrant.model:
-            as_recipe(entrant.recipe, where)
+            parse_recipe(entrant.recipe, where)

@@ -17,7 +17,6 @@ from typing import Any
 
 import tomli_w
 
-from orthoseg.datasets.classes import join, pool_rare
 from orthoseg.datasets.coco import write_coco
 from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.progress import Progress
@@ -26,12 +25,12 @@ from orthoseg.segment.loading import load_model
 from orthoseg.segment.rescaled import Rescaled
 from orthoseg.store.json_file import write_json
 from orthoseg.store.layers import split_layer
-from orthoseg.training.data import as_one_class, read_source
-from orthoseg.training.recipe import Recipe
+from orthoseg.training.data import as_one_set, read_source
+from orthoseg.training.recipe import Recipe, parse_recipe
 from orthoseg.workflows.evaluate import evaluate
 from orthoseg.workflows.labels.read_labels import read_labels
 from orthoseg.workflows.scoring.predictions import LOW_THRESHOLD
-from orthoseg.workflows.studies.design import FOLDS, Entrant, ScoredSet, Settings, as_recipe
+from orthoseg.workflows.studies.design import FOLDS, Entrant, ScoredSet, Settings
 from orthoseg.workflows.studies.folds import assign_folds
 from orthoseg.workflows.studies.latency import latency
 from orthoseg.workflows.teaching.lessons import rescaled_image
@@ -144,7 +143,7 @@ class Trial:
         table = self.entrant.recipe
         if self.entrant.model:  # Only the data matter, so the study need set no end.
             table = table | {"training": {"steps": 1}, "network": {}}
-        return as_recipe(table, f"The model {self.entrant.name}")
+        return parse_recipe(table, f"The model {self.entrant.name}")
 
     def _divided(self) -> tuple[list[LabelSet], LabelSet]:
         """What is left of each of the recipe's sets, and the fold.
@@ -153,9 +152,7 @@ class Trial:
         """
         recipe = self._recipe
         sets = [read_source(recipe, source) for source in recipe.data]
-        whole = pool_rare(join(sets), recipe.rare_below) if sets else LabelSet((), ())
-        if recipe.single_class:
-            whole = as_one_class(whole, recipe.single_class)
+        whole = as_one_set(recipe, sets)
         owners = [n for n, labels in enumerate(sets) for _ in labels.images]
         held: set[int] = set()
         if self.fold:
