@@ -9,7 +9,9 @@ from orthoseg.cli.analysis_options import analysis_options
 from orthoseg.cli.grouped_help import GroupedCommand
 
 
-@click.command("analyze", cls=GroupedCommand)
+@click.command(
+    "analyze", cls=GroupedCommand, short_help="Update a survey after edits, or with new inputs."
+)
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @analysis_options
 @click.option(

@@ -7,7 +7,7 @@ import click
 from orthoseg.cli.label_options import class_column_option, data_option, labelled_area_option
 
 
-@click.command("dataset")
+@click.command("dataset", short_help="Convert labels to COCO, and cut or split them.")
 @data_option
 @click.option("-o", "--output", metavar="DIR", required=True, help="The folder to write to.")
 @click.option(

@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from orthoseg.cli.label_options import class_column_option, data_option, labelled_area_option
+from orthoseg.cli.messages import print_warnings
+from orthoseg.cli.run_options import plant_size_option, reading_options
 
 _SHOWN = {
     "f1": "F1",
@@ -49,13 +51,8 @@ _SHOWN = {
 )
 @labelled_area_option
 @class_column_option
-@click.option("--plant-size", metavar="SIZE", help="This and the rest are as for orthoseg run.")
-@click.option("--resolution", metavar="SIZE")
-@click.option("--tile-size", type=int, metavar="512|1024")
-@click.option("--halo", type=int, metavar="PX")
-@click.option("--bands", metavar="R,G,B")
-@click.option("--crs", metavar="CRS")
-@click.option("--device", metavar="auto|cpu|cuda")
+@plant_size_option
+@reading_options
 def command(**options: Any) -> None:
     """Score a model, or its predictions, against labels."""
     from orthoseg.cli.progress import progress_bar
@@ -64,8 +61,7 @@ def command(**options: Any) -> None:
     with progress_bar() as progress:
         result = evaluate(progress=progress, **options)
     _print_scores(result.metrics)
-    for warning in result.metrics["warnings"]:
-        click.echo(f"Warning: {warning}", err=True)
+    print_warnings(result.metrics["warnings"])
     click.echo(f"See {result.folder / 'evaluation.html'}")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from orthoseg.cli.grouped_help import GroupedCommand
+from orthoseg.cli.messages import print_warnings
 from orthoseg.cli.run_options import model_options
 
 
@@ -38,7 +39,7 @@ def command(mosaic: Path, **options: Any) -> None:
             "Time",
             f"about {duration(seen.estimated_s)} for {seen.tiles:,} tile{'s' * (seen.tiles > 1)}",
         ),
-        *(("Warning", warning) for warning in seen.warnings),
     ]
     for name, value in rows:
         click.echo(f"{name:<21}{value}")
+    print_warnings(seen.warnings)

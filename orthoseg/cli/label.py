@@ -7,7 +7,7 @@ import click
 from orthoseg.cli.label_options import class_column_option
 
 
-@click.command("label")
+@click.command("label", short_help="Turn points or boxes into outlines with SAM 2.1.")
 @click.argument("images")
 @click.argument("labels")
 @click.option(
@@ -22,7 +22,9 @@ from orthoseg.cli.label_options import class_column_option
     metavar="NAME|FOLDER",
     help="SAM 2.1 on the Hugging Face Hub, or a folder.  [default: facebook/sam2.1-hiera-tiny]",
 )
-@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+@click.option(
+    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="[default: auto]"
+)
 @class_column_option
 @click.option("--overwrite", is_flag=True, help="Replace the output, with any edits made to it.")
 def command(**options: Any) -> None:

@@ -1,12 +1,15 @@
 """The `orthoseg` command: finds each subcommand on demand and turns errors into one line."""
 
 import os
+from difflib import get_close_matches
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
 
 from orthoseg import _COMMANDS, __version__
+from orthoseg.cli.messages import print_warnings
 from orthoseg.errors import OrthosegError
 from orthoseg.segment.cap import cap_warnings
 
@@ -21,6 +24,18 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"orthoseg.cli.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # click suggests only among commands that are already loaded.
+        name = args[0]
+        if name not in _COMMANDS and not ctx.resilient_parsing:
+            if Path(name).suffix:
+                ctx.fail(f"Name a command before the file, as in: orthoseg run {name}")
+            if likely := get_close_matches(name.lower(), _COMMANDS, 1):
+                ctx.fail(f"No such command {name!r}. Did you mean {likely[0]}?")
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with cap_warnings() as capped:
@@ -29,8 +44,7 @@ class _Commands(click.Group):
             raise
         except (OrthosegError, OSError) as error:
             raise click.ClickException(" ".join(str(error).splitlines())) from error
-        for warning in capped:
-            click.echo(f"Warning: {warning}", err=True)
+        print_warnings(capped)
         return result
 
 

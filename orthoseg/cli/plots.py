@@ -5,13 +5,21 @@ from typing import Any
 
 import click
 
+from orthoseg.cli.messages import print_warnings
+
 
 @click.command("plots")
 @click.argument("corners_file", metavar="[CORNERS]", required=False)
 @click.option("--rows", type=int, required=True, help="Plots from north to south.")
 @click.option("--columns", type=int, required=True, help="Plots from west to east.")
 @click.option(
-    "-o", "--output", type=click.Path(path_type=Path), default="plots.gpkg", show_default=True
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    default="plots.gpkg",
+    show_default=True,
+    help="The layer to write.",
 )
 @click.option(
     "--corner",
@@ -21,7 +29,7 @@ import click
     metavar="X Y",
     help="In place of a file, four times: easting and northing, or longitude and latitude.",
 )
-@click.option("--crs", help="Of typed corners: such as EPSG:32632, or a mosaic.")
+@click.option("--crs", metavar="CRS", help="Of typed corners: such as EPSG:32632, or a mosaic.")
 @click.option(
     "--start",
     type=click.Choice(["nw", "ne", "se", "sw"], case_sensitive=False),
@@ -52,6 +60,5 @@ def command(
     if bool(corners_file) == bool(typed):
         raise click.UsageError("Give either a layer of corners, or --corner X Y four times.")
     layout = plots(corners_file or typed, **options)
-    for warning in layout.warnings:
-        click.echo(f"Warning: {warning}")
+    print_warnings(layout.warnings)
     click.echo(f"Wrote {len(layout.plots):,} plots to {layout.path}. Check them in QGIS.")

@@ -7,6 +7,7 @@ import click
 
 from orthoseg.cli.analysis_options import analysis_options
 from orthoseg.cli.grouped_help import GroupedCommand
+from orthoseg.cli.messages import print_warnings
 from orthoseg.cli.run_options import run_options
 
 
@@ -62,4 +63,5 @@ def _preview(mosaic: Path, output: Path | None, options: dict[str, Any]) -> None
     patches = f"{seen.patches} patch{'es' * (seen.patches > 1)}"
     click.echo(f"{seen.count:,} {seen.subject} in {patches}{median}")
     click.echo(f"Finding all {seen.subject} would take about {duration(seen.estimated_s)}")
+    print_warnings(seen.warnings)
     click.echo(f"Look at {seen.picture}. If some are missed, split or merged, set --plant-size.")

@@ -15,25 +15,13 @@ def together(*options: Decorator) -> Decorator:
 
 
 # No option has a click default: one that is not given must yield to --config.
-model_options = together(
-    click.option(
-        "--plant-size",
-        metavar="SIZE",
-        help="A typical plant's width, such as 30cm, 4m or 200px; with --model leaves, a leaf's. "
-        "Sets the resolution to suit it.",
-    ),
-    click.option(
-        "--model",
-        metavar="MODEL",
-        help="A bundled model (plants, leaves, greenness), a model folder, a YOLO checkpoint or a "
-        "module:Factory plug-in.  [default: plants]",
-    ),
-    click.option(
-        "--config",
-        metavar="FILE",
-        help="Options from a TOML file, or a preset: breeding-trial, orchard, stand-count, "
-        "wild-survey. The command line wins.",
-    ),
+plant_size_option = click.option(
+    "--plant-size",
+    metavar="SIZE",
+    help="A typical plant's width, such as 30cm, 4m or 200px; with --model leaves, a leaf's. "
+    "Sets the resolution to suit it.",
+)
+reading_options = together(
     click.option(
         "--resolution",
         metavar="SIZE",
@@ -62,6 +50,22 @@ model_options = together(
     click.option(
         "--device", metavar="auto|cpu|cuda", help="[default: auto, a GPU where there is one]"
     ),
+)
+model_options = together(
+    plant_size_option,
+    click.option(
+        "--model",
+        metavar="MODEL",
+        help="A bundled model (plants, leaves, greenness), a model folder, a YOLO checkpoint or a "
+        "module:Factory plug-in.  [default: plants]",
+    ),
+    click.option(
+        "--config",
+        metavar="FILE",
+        help="Options from a TOML file, or a preset: breeding-trial, orchard, stand-count, "
+        "wild-survey. The command line wins.",
+    ),
+    reading_options,
 )
 """The options that decide what the model sees."""
 

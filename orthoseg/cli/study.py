@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from orthoseg.cli.messages import print_warnings
+
 
 @click.command("study")
 @click.argument("file", metavar="STUDY.toml")
@@ -32,6 +34,5 @@ def command(**options: Any) -> None:
             f"{line_title(line)} on {line['data']}: {SCORE_TITLES[main]} "
             f"{with_spread(line, main)}, {line['latency_ms']:.0f} ms an image"
         )
-    for warning in result.warnings:
-        click.echo(f"Warning: {warning}", err=True)
+    print_warnings(result.warnings)
     click.echo(f"See {result.folder / 'study.html'}")

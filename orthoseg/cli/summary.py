@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from orthoseg.cli.messages import print_warnings
 from orthoseg.report.numbers import AREA, LENGTH, MASS, Units, number, quantity, span
 from orthoseg.workflows.deriving.derive import SurveyResult
 
@@ -23,8 +24,7 @@ def print_summary(result: SurveyResult) -> None:
         click.echo(f"{label:<11} {text}".replace("\N{NO-BREAK SPACE}", " ").replace("²", "2"))
     if note := summary["model"].get("note"):
         click.echo(f"Note: {note}")
-    for warning in summary["warnings"]:
-        click.echo(f"Warning: {warning}")
+    print_warnings(summary["warnings"])
     if is_of_photos:
         click.echo(f"Check the outlines in {result.folder / 'overlays'}. The tables lie beside it.")
     else:
@@ -74,7 +74,9 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         where = f"{plots['imaged']:,} plots{unsure}"
         yield "Plots", f"{plots['count']:,} {things} in {where}: see plots.csv"
     if rows := summary["rows"]:
-        known = "inferred; give --spacing for emergence" if rows["spacing_inferred"] else "as sown"
+        known = "inferred" if rows["spacing_inferred"] else "as sown"
+        if summary["emergence_percent"] is None and rows["spacing_inferred"]:
+            known += "; give --spacing for emergence"
         yield "Rows", f"{rows['rows']:,}, {quantity(rows['row_spacing_m'], LENGTH)} apart"
         spacing = f"at a spacing of {quantity(rows['spacing_m'], LENGTH)} ({known})"
         yield "Gaps", f"{rows['gaps']:,}, with {rows['missing_plants']:,} plants missing {spacing}"

@@ -12,7 +12,7 @@ from orthoseg.mosaic.reader import Mosaic, open_mosaic
 from orthoseg.store.publish import PHOTOS_FILE, check_unlocked, folder_lock, publish, staging_folder
 from orthoseg.store.survey import SURVEY_FILE, Survey
 from orthoseg.workflows.alternatives import overruled
-from orthoseg.workflows.deriving.analysis_options import AnalysisOptions, option_name
+from orthoseg.workflows.deriving.analysis_options import AnalysisOptions, option_key, option_name
 from orthoseg.workflows.deriving.derive import SurveyResult, derive
 from orthoseg.workflows.deriving.inputs import check_options, read_files
 
@@ -79,7 +79,7 @@ def _merge(earlier: dict[str, Any], new: AnalysisOptions, forget: Sequence[str])
         if key == "all":
             return new
         if (name := option_name(key)) is None:
-            listed = ", ".join(name.replace("_", "-") for name in earlier) or "none"
+            listed = ", ".join(map(option_key, earlier)) or "none"
             raise OrthosegError(f"--forget {key} names no option. Those in force are: {listed}.")
         dropped.add(name)
     if "plots" in dropped:

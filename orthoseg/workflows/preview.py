@@ -39,6 +39,7 @@ class Preview:
     estimated_s: float
     """For finding the plants in the whole mosaic."""
     subject: str
+    warnings: Sequence[str]
 
 
 def preview(
@@ -71,6 +72,7 @@ def preview(
         resolution_reason=plan.resolution_reason,
         estimated_s=estimated_s,
         subject=plan.model.subject,
+        warnings=plan.warnings(),
     )
 
 

@@ -130,6 +130,12 @@ class AnalysisOptions:
         return None if self.cell_size is None else length_m(self.cell_size, "--cell-size")
 
 
+def option_key(name: str) -> str:
+    """A field as people type it: `min-size`, `class`."""
+    typed = {field: key for key, field in _SPELLINGS.items()}
+    return typed.get(name, name).replace("_", "-")
+
+
 def option_name(key: str) -> str | None:
     """The field that `min-size`, `min_size` or `class` stands for, if any."""
     name = key.lstrip("-").replace("-", "_")

@@ -125,15 +125,11 @@ def _tasks(plan: Plan, tiles: Iterable[Tile], workers: int) -> Iterator[list[Til
 
 @contextmanager
 def _connect(workers: int | None, scheduler: str | None) -> Iterator[Any]:
-    try:
-        import dask
-        from dask.system import CPU_COUNT
-        from distributed import Client, LocalCluster
-        from distributed.client import ClosedClientError
-    except ImportError as error:
-        raise OrthosegError(
-            "--workers and --scheduler need Dask. Install it with: pip install distributed"
-        ) from error
+    import dask
+    from dask.system import CPU_COUNT
+    from distributed import Client, LocalCluster
+    from distributed.client import ClosedClientError
+
     with ExitStack() as stack:
         target: Any = scheduler
         if workers:

@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,12 @@ from orthoseg.errors import OrthosegError
 from orthoseg.measure.units import length_m, pixels
 from orthoseg.segment.protocol import Segmenter
 from orthoseg.workflows.alternatives import overruled
-from orthoseg.workflows.deriving.analysis_options import FILE_OPTIONS, AnalysisOptions, option_name
+from orthoseg.workflows.deriving.analysis_options import (
+    FILE_OPTIONS,
+    AnalysisOptions,
+    option_key,
+    option_name,
+)
 
 TILE_SIZES_PX = (512, 1024)
 DEVICES = ("auto", "cpu", "cuda")
@@ -63,6 +69,11 @@ class RunOptions:
             raise OrthosegError(f"--workers is {self.workers!r}. Give 1 to {_MAX_WORKERS}.")
         if self.workers and self.scheduler:
             raise OrthosegError("--workers starts a cluster and --scheduler uses one. Give one.")
+        if (self.workers or self.scheduler) and find_spec("distributed") is None:
+            raise OrthosegError(
+                "--workers and --scheduler need Dask: "
+                'run pip install ".[cluster]" in orthoseg\'s folder.'
+            )
         for name in ("overwrite", "leaves"):
             if not isinstance(value := getattr(self, name), bool):
                 raise OrthosegError(f"{name} is {value!r}. Give true or false.")
@@ -130,9 +141,7 @@ def _field_name(key: str, origin: str) -> str:
     known = [*_RUN_NAMES, *(field.name for field in fields(AnalysisOptions))]
     if name not in known:
         likely = get_close_matches(name.lower(), known, 1)
-        hint = (
-            f"Did you mean {likely[0].replace('_', '-')}?" if likely else "See orthoseg run --help."
-        )
+        hint = f"Did you mean {option_key(likely[0])}?" if likely else "See orthoseg run --help."
         raise OrthosegError(f"{origin} has no setting {key!r}. {hint}")
     return name
 
