@@ -222,6 +222,10 @@ def _plot_chart(title: str, days: Sequence[int], values: pd.DataFrame) -> Chart:
     look = Mark("", GUIDE, 1, opacity=0.45, legend="a plot" if step == 1 else f"one plot in {step}")
     for series in values.to_numpy()[::step]:
         chart.line(days, series, look)
+    # A plot with one value, as after a single harvest, has no line to show.
+    lone = values.iloc[::step].loc[lambda drawn: drawn.count(axis=1) == 1].to_numpy()
+    if len(lone):
+        chart.points(list(days) * len(lone), lone, GUIDE)
     # A plot that one flight missed would move the mean with no change in the field.
     mean = values.dropna(axis=1, how="all").dropna().mean().reindex(values.columns)
     chart.line(days, mean, Mark("", INK, 3, legend="mean of the plots seen every time"))
