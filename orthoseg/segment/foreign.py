@@ -72,8 +72,8 @@ def _mask2former(folder: Path, device: str, threshold: float) -> Segmenter:
     network = Mask2Former(
         Mask2FormerSettings(checkpoint=str(folder)), len(classes), pretrained=True
     )
-    trunk = network.backbone
-    for buffer, key, unchanged in ((trunk.mean, "image_mean", 0), (trunk.std, "image_std", 1)):
+    scale = network.backbone.standardise
+    for buffer, key, unchanged in ((scale.mean, "image_mean", 0), (scale.std, "image_std", 1)):
         values = preparation.get(key) if preparation.get("do_normalize", True) else unchanged
         if values is not None:
             buffer.copy_(255 * buffer.new_tensor(values).view(1, -1, 1, 1))
