@@ -80,3 +80,5 @@ def _print_scores(metrics: Mapping[str, Any]) -> None:
                     f"; {row['difference']:+z.3f}{span(row['interval'])} on {comparison['against']}"
                 )
             click.echo(line)
+    if metrics["classes_compared"] and len(metrics["by_class"]) > 1:
+        click.echo("AP, mIoU and mAcc need the right class too. The other scores ignore class.")

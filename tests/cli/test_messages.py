@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import orthoseg
 from orthoseg.cli.main import main
 from tests.id_fields import id_field, spread, to_colours, write_raster
-from tests.labelled_fields import GreenDiscs, write_orchard
+from tests.labelled_fields import GreenDiscs, ground_box, save_layer, write_orchard
 from tests.trial_surveys import write_plots
 
 PLUG_IN = ("--model", "tests.id_fields:Perfect")
@@ -81,3 +81,13 @@ def test_missing_dask_is_said_once_and_before_any_work(command, coarse, tmp_path
     [error] = said.stderr.splitlines()
     assert 'pip install ".[cluster]"' in error
     assert not (tmp_path / "out").exists()
+
+
+def test_scores_of_several_classes_say_which_ignore_class(tmp_path):
+    write_orchard(mosaic := tmp_path / "orchard.tif")
+    boxes = [ground_box(x, 40, x + 30, 70) for x in (40, 120)]
+    truth = save_layer(tmp_path / "truth.gpkg", boxes, species=["crop", "weed"])
+    swapped = save_layer(tmp_path / "swapped.gpkg", boxes, species=["weed", "crop"])
+    scored = ("evaluate", "--data", mosaic, truth, "--predictions", swapped, "-o", tmp_path / "out")
+    assert "ignore class" in invoke(*scored).stdout
+    assert "ignore class" not in invoke(*scored, "--class-column", "none").stdout
