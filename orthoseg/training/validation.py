@@ -14,6 +14,7 @@ from orthoseg.segment.protocol import Instance, Segmenter
 THRESHOLDS = np.linspace(0.15, 0.8, 66)
 """A segmenter under validation must report down to the first of these."""
 _FOLDS = 4
+_FEWEST_TO_FORETELL = 10
 _USUAL_THRESHOLD = 0.45
 
 
@@ -106,6 +107,8 @@ def validate(
         f1=float(_f1(total)[index]),
         predicted=int(total[index, 1]),
         true=int(total[index, 2]),
-        count_accuracy=matching.count_accuracy(counts[:, 1], counts[:, 2]) if parts else None,
+        count_accuracy=matching.count_accuracy(counts[:, 1], counts[:, 2])
+        if parts and total[0, 2] >= _FEWEST_TO_FORETELL
+        else None,
         parts=len(parts),
     )

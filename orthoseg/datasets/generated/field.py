@@ -1,6 +1,5 @@
 """Whole generated fields, with every plant labelled: crops, trees, seedlings, or none at all."""
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -17,7 +16,7 @@ from orthoseg.datasets.records import LabelledImage
 _KINDS = {
     "crop": (0.26, (0.65, 0.25, 0.10)),
     "trees": (0.30, (0.35, 0.63, 0.02)),
-    "saplings": (0.21, (0.47, 0.48, 0.05)),
+    "saplings": (0.21, (0.54, 0.40, 0.06)),
     "seedlings": (0.15, (0.35, 0.00, 0.65)),
     "empty": (0.08, (0.30, 0.60, 0.10)),
 }
@@ -43,9 +42,9 @@ def _crown_tone(rng: Generator, backdrop: Floats, *, young: bool) -> Floats:
             return _tone(rng, backdrop, dim=False)
         shift = rng.normal(0, (0.07, 0.02, 0.18)) + rng.uniform(-0.75, -0.25 if young else 0.08)
         return (backdrop * np.exp(shift)).astype(np.float32)
-    if backdrop.max() > 110 and rng.random() < 0.4:  # the grey foliage of dry country
-        value = backdrop.max() / 255 * rng.uniform(0.3, 0.62)
-        return paint.colour(rng.uniform(70, 240), rng.uniform(0.03, 0.25), value)
+    if backdrop.max() > 110 and rng.random() < (0.6 if young else 0.3):  # dry country's grey
+        value = backdrop.max() / 255 * rng.uniform(0.3, 0.65)
+        return paint.colour(rng.uniform(70, 270), rng.uniform(0, 0.2), value)
     return _tone(rng, backdrop, dim=True)
 
 
@@ -118,24 +117,6 @@ def _obstacles(rng: Generator, image: Floats, cover: Cover, chance: float) -> Fl
     return heights
 
 
-def _as_flown(rng: Generator, image: Floats, plant_px: float) -> Floats:
-    """Grain, haze, and often less detail than the pixels could hold, as in an enlargement."""
-    size_px = len(image)
-    image = image * (1 + rng.uniform(0, 0.1) * paint.noise(rng, size_px, size_px, 1.5)[..., None])
-    if rng.random() < 0.3:
-        air = paint.colour(rng.uniform(200, 280), rng.uniform(0, 0.25), 0.85)
-        image += (air - image) * rng.uniform(0.03, 0.22)
-    if rng.random() < 0.55:
-        return image
-    side = round(size_px / log_uniform(rng, 1.15, np.clip(plant_px / 5, 1.3, 3.2)))
-    small = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
-    quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(70, 98)))
-    _, jpeg = cv2.imencode(".jpg", small[..., ::-1].clip(0, 255).astype(np.uint8), quality)
-    small = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))[..., ::-1].astype(np.float32)
-    method = cv2.INTER_CUBIC if rng.random() < 0.5 else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(small, (size_px, size_px), interpolation=method))
-
-
 def generate_field(
     rng: Generator,
     size_px: int,
@@ -164,7 +145,7 @@ def generate_field(
         if cover == "residue":
             straw(rng, image, rng.uniform(0, 0.04))
     else:
-        heights = _obstacles(rng, image, cover, 0.45 if kind == "empty" else 0.15)
+        heights = _obstacles(rng, image, cover, 0.55 if kind == "empty" else 0.2)
         if kind != "empty":
             tone = _crown_tone(rng, backdrop, young=kind == "saplings")
             leafy = texture(rng, size_px, materials.swards, tone)
@@ -173,5 +154,7 @@ def generate_field(
             habit = relief.random_crown_habit(rng, young=kind == "saplings")
             relief.raise_crowns(rng, canvas, heights, layout, habit, plant_px, leafy)
         relief.light(rng, image, heights, plant_px)
-    canvas.image = _as_flown(rng, image, plant_px)
+        if cover != "turf" and rng.random() < 0.3:  # so that shape counts, where colour is faint
+            image += (image.mean(2, keepdims=True) - image) * rng.uniform(0.3, 0.85)
+    canvas.image = paint.as_photographed(rng, image, plant_px)
     return canvas.result()

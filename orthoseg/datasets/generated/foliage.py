@@ -11,7 +11,6 @@ from orthoseg.datasets.augment import random_crop
 from orthoseg.datasets.crops import paint as paint_label
 from orthoseg.datasets.generated import backdrops, leaves, paint
 from orthoseg.datasets.generated.canvas import Canvas, Sun
-from orthoseg.datasets.generated.ground import ground
 from orthoseg.datasets.generated.materials import Materials
 from orthoseg.datasets.generated.paint import Floats, log_uniform
 from orthoseg.datasets.generated.sprites import Sprite
@@ -153,14 +152,14 @@ def generate_foliage(
     materials = materials or Materials()
     low, high = np.log(leaf_size_px)
     leaf_px = float(np.exp(rng.triangular(low, 0.35 * low + 0.65 * high, high)))
-    layout = rng.choice(("real", "rosettes", "branches", "canopy"), p=(0.2, 0.4, 0.3, 0.1))
+    layout = rng.choice(("real", "rosettes", "branches", "canopy"), p=(0.17, 0.38, 0.35, 0.1))
     indoors = rng.random() < (0.1 if layout == "branches" else 0.5)
     if indoors:
         image = backdrops.bench(rng, size_px)
     elif layout == "branches":
         image = backdrops.outdoors(rng, size_px, materials)
     else:
-        image = ground(rng, size_px, materials, "turf" if rng.random() < 0.25 else "soil")
+        image = backdrops.stony_ground(rng, size_px, materials, turf_chance=0.25)
     if layout == "real" and materials.plants:
         plant = materials.plants[int(rng.integers(len(materials.plants)))]
         return _real_plant(rng, plant, image, 0.8 * leaf_px)
@@ -175,4 +174,5 @@ def generate_foliage(
         _canopy(rng, canvas, place, max(leaf_px, 30))
     else:
         _rosettes(rng, canvas, place, leaf_px, pots=rng.random() < (0.8 if indoors else 0.15))
+    canvas.image = paint.as_photographed(rng, canvas.image, 0.4 * leaf_px)
     return canvas.result()

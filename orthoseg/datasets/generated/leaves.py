@@ -30,6 +30,8 @@ class LeafForm:
     rim_light: float
     relief: float
     gloss: float
+    notch: float = -0.1
+    """How far the tip is cut in, as on many seed leaves."""
 
 
 def random_form(rng: Generator) -> LeafForm:
@@ -51,6 +53,7 @@ def random_form(rng: Generator) -> LeafForm:
         rim_light=rng.normal(0.02, 0.16),
         relief=u(0.04, 0.3),
         gloss=log_uniform(rng, 0.05, 0.7) * (rng.random() < 0.55),
+        notch=u(0.05, 0.25) if outline[3] < 0.6 and rng.random() < 0.25 else -0.1,
     )
 
 
@@ -71,7 +74,7 @@ def drawn_leaf(rng: Generator, form: LeafForm, length_px: float, stalk: float) -
     sides[rng.integers(2)] *= rng.uniform(0.7, 1)  # one half is tilted away
     stalk_half = max(0.9 / blade_px, rng.uniform(0.02, 0.055)) * (along < 0.4) * (stalk > 0)
     depth_px = np.maximum(np.where(across < 0, *sides), stalk_half) - np.abs(across)
-    depth_px *= blade_px
+    depth_px = np.minimum(depth_px, np.abs(across) + 1 - form.notch - along) * blade_px
 
     bumps = noise(rng, height, width, blade_px / rng.uniform(1.5, 4))
     light = form.relief * (0.5 * bumps + rng.normal(0, 0.7) * np.tanh(across * 25))

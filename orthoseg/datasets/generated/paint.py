@@ -1,4 +1,4 @@
-"""Colours and noise. Images here are float32 RGB in 0-255."""
+"""Colours, noise and blur. Images here are float32 RGB in 0-255."""
 
 from colorsys import hsv_to_rgb
 
@@ -72,3 +72,21 @@ def recolour(rgb: Floats, old_mean: Floats, new_mean: Floats, variety: float = 0
 def blend(image: Floats, top: Floats, opacity: Floats) -> None:
     """Lay `top` over `image` in place."""
     image += (top - image) * opacity[..., None]
+
+
+def as_photographed(rng: Generator, image: Floats, subject_px: float) -> Floats:
+    """Grain, haze, and often less detail than the pixels could hold, as in an enlargement."""
+    size_px = len(image)
+    image = image * (1 + rng.uniform(0, 0.1) * noise(rng, size_px, size_px, 1.5)[..., None])
+    if rng.random() < 0.3:
+        air = colour(rng.uniform(200, 280), rng.uniform(0, 0.25), 0.85)
+        image += (air - image) * rng.uniform(0.03, 0.22)
+    if rng.random() < 0.55:
+        return image
+    side = round(size_px / log_uniform(rng, 1.15, np.clip(subject_px / 5, 1.3, 3.2)))
+    small = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+    quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.uniform(70, 98)))
+    _, jpeg = cv2.imencode(".jpg", small[..., ::-1].clip(0, 255).astype(np.uint8), quality)
+    small = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))[..., ::-1].astype(np.float32)
+    method = cv2.INTER_CUBIC if rng.random() < 0.5 else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(small, (size_px, size_px), interpolation=method))

@@ -38,7 +38,7 @@ def random_crown_habit(rng: Generator, *, young: bool) -> CrownHabit:
     return CrownHabit(
         height=log_uniform(rng, 0.3, 1.6) if young else log_uniform(rng, 0.7, 2.2),
         bluntness=u(1.2, 3.4),
-        lobes=u(0.02, 0.13),
+        lobes=u(0.04, 0.24) if young else u(0.02, 0.13),
         ragged=u(0.02, 0.13),
         clump_size=log_uniform(rng, 0.13, 0.55),
         clump_depth=u(0.25, 0.9),
@@ -80,7 +80,7 @@ def raise_crowns(
             (np.arange(part.start, part.stop, dtype=np.float32) + 0.5 - middle) / own
             for part, middle in zip(there, (y, x), strict=True)
         )
-        wide, skew = float(np.exp(rng.normal(0, 0.07))), rng.normal(0, 0.08)
+        wide, skew = float(np.exp(rng.normal(0, 0.09))), rng.normal(0, 0.13)
         out = np.hypot(dx / wide + skew * dy[:, None], dy[:, None] * wide) + inward[there]
         dome = (1 - out.clip(0, 1) ** habit.bluntness) ** 0.7
         top_px = own * habit.height * rng.uniform(0.88, 1.12) * (0.2 + 0.8 * dome)
@@ -107,7 +107,8 @@ def raise_boulders(rng: Generator, image: Floats, heights: Floats) -> None:
         corners = rng.uniform(0, size_px, 2) + np.c_[np.cos(turns), np.sin(turns)] * spread
         cv2.fillConvexPoly(outline, cv2.convexHull(corners.astype(np.int32)), 1)
     depth = cv2.distanceTransform(outline, cv2.DIST_L2, 3)
-    depth = (depth + rng.uniform(0, 1.5) * (noise(rng, size_px, size_px, 5) - 1) * outline).clip(0)
+    depth += rng.uniform(0, 1.5) * (noise(rng, size_px, size_px, 5) - 1) * outline
+    depth = depth.clip(0)
     stains = rng.uniform(0.05, 0.4) * rough_noise(rng, size_px, size_px, log_uniform(rng, 4, 25))
     paint.blend(image, np.exp(stains)[..., None] * tone, (depth / 2).clip(0, 1))
     heights += rng.uniform(0.15, 0.8) * np.sqrt(depth * largest / 2) * (1 + stains / 3)

@@ -1,0 +1,56 @@
+"""The automatic resolution: real plants resampled to many widths, and what the choice costs."""
+
+import json
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import geopandas
+import rasterio
+from rasterio.enums import Resampling
+
+import orthoseg
+from benchmarks.scoring import EVALUATION, POTATO_FIELD
+from orthoseg.mosaic.reader import open_mosaic
+from orthoseg.segment.loading import load_model
+from orthoseg.workflows.finding.run_options import RunOptions
+from orthoseg.workflows.finding.run_resolution import choose_view
+
+LETTUCE = EVALUATION / "lettuce-trial"
+_LETTUCE_PX = 22
+
+
+def resampled(mosaic: Path, path: Path, factor: float) -> Path:
+    with rasterio.open(mosaic) as source:
+        height, width = (round(side * factor) for side in source.shape)
+        method = Resampling.cubic if factor > 1 else Resampling.average
+        pixels = source.read((1, 2, 3), out_shape=(3, height, width), resampling=method)
+        transform = source.transform @ rasterio.Affine.scale(
+            source.width / width, source.height / height
+        )
+        profile = {"count": 3, "dtype": "uint8", "crs": source.crs, "tiled": True}
+    with rasterio.open(
+        path, "w", width=width, height=height, transform=transform, **profile
+    ) as out:
+        out.write(pixels)
+    return path
+
+
+def main() -> None:
+    for width_px in (8, 14, 60, 130, 300, 1000):
+        with TemporaryDirectory() as folder:
+            path = resampled(LETTUCE / "mosaic.tif", Path(folder, "a.tif"), width_px / _LETTUCE_PX)
+            survey = orthoseg.run(path, Path(folder, "survey"), plots=LETTUCE / "plots.gpkg").folder
+            plots = geopandas.read_file(survey / "survey.gpkg", layer="plots")
+            settings = json.loads((survey / "summary.json").read_bytes())["settings"]
+        wrong = (plots["count"] - plots["true_count"]).abs().sum()
+        seen_px = _LETTUCE_PX * 0.01 / settings["resolution_m"]
+        print(f"{width_px} px lettuces, seen at {seen_px:.0f} px: {wrong} of 92 wrong", flush=True)
+    with open_mosaic(POTATO_FIELD) as mosaic:
+        model, started = load_model("plants"), time.perf_counter()
+        choose_view(mosaic, model, RunOptions(), None)
+        print(f"The choice for potato-field took {time.perf_counter() - started:.1f} s")
+
+
+if __name__ == "__main__":
+    main()
