@@ -14,6 +14,7 @@ from orthoseg.datasets.coco import read_coco
 from orthoseg.evaluation import matching
 from orthoseg.evaluation.agreement import agreement
 from orthoseg.segment.loading import load_model
+from orthoseg.workflows.finding.in_photo import find_in_photo
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 EVALUATION = DATA / "evaluation"
@@ -46,9 +47,9 @@ def citrus(scenes: Sequence[int], **options: Any) -> str:
 
 def stand_count(model: str | Path) -> str:
     """The validation images, which have no place on the ground."""
-    segmenter, tallies = load_model(model).segmenter, []
+    loaded, tallies = load_model(model), []
     for image in read_coco(EVALUATION / "stand-count" / "val.json").images:
-        boxes = matching.mask_boxes(segmenter.segment(image.pixels()[None])[0])
+        boxes = matching.mask_boxes(find_in_photo(image.pixels(), loaded))
         tallies.append(matching.match_boxes(boxes, [label.box for label in image.labels]).tally)
     return summarise(tallies)
 

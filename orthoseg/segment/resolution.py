@@ -13,11 +13,14 @@ PROBE_SCALES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 """Pixel sizes to try, in native pixels."""
 
 # Native pixels are kept for plants between these multiples of the width that suits the model.
-_TOO_SMALL = 0.45
-_TOO_LARGE = 3.5
+_TOO_SMALL = 0.35
+_TOO_LARGE = 2.4
 # Large plants must be this much more evident than small ones, which coarse pixels would lose.
 _CLEAR_LEAD = 1.5
 _FEWEST_PLANTS = 3
+# Enlarged, any rough ground shows faint specks. So enlarging needs plants well over the threshold.
+_SURE_MARGIN = 0.15
+_SURE_SHARE = 0.3
 # The leaves that hold half of the foliage are this much longer than a typical one is wide.
 _LONG_LEAF = 1.4
 
@@ -46,6 +49,7 @@ class _Finding:
     """The share of the ground under plants, each weighted by the model's confidence in it."""
     common_evidence: float
     """What most patches reach: a few trees beside a field do not."""
+    is_sure: bool
 
 
 def choose_scale(
@@ -66,17 +70,19 @@ def choose_scale(
     ]
     if model.subject == "leaves":
         return _for_leaves(findings, model)
-    large = [f for f in findings if f.width_px > _TOO_LARGE * model.plant_size_px]
-    small = [f for f in findings if f not in large]
-    rival = max((f.evidence for f in small), default=0.0)
+    large = [f for f in findings if f.scale > 1 and f.width_px > _TOO_LARGE * model.plant_size_px]
+    rest = [f for f in findings if f not in large]
+    rival = max((f.evidence for f in rest), default=0.0)
     best = max(large, key=lambda f: f.common_evidence, default=None)
     if best and best.common_evidence > _CLEAR_LEAD * rival:
-        return Choice(2.0 ** int(math.log2(best.width_px / model.plant_size_px)), best.width_px)
+        return Choice(2.0 ** round(math.log2(best.width_px / model.plant_size_px)), best.width_px)
     # Coarser probes cannot see the smallest plants, so they have no say on enlarging.
-    best = max((f for f in small if f.scale <= 1), key=lambda f: f.evidence, default=None)
-    if best and best.width_px < _TOO_SMALL * model.plant_size_px:
-        return Choice(0.5, best.width_px)
-    best = max(small, key=lambda f: f.evidence, default=None)
+    native = max((f.evidence for f in rest if f.scale == 1), default=0.0)
+    for fine in (f for f in rest if f.scale < 1 and f.is_sure):
+        is_small = fine.width_px < _TOO_SMALL * model.plant_size_px
+        if is_small and _CLEAR_LEAD * fine.evidence > native:
+            return Choice(fine.scale, fine.width_px)
+    best = max(rest, key=lambda f: f.evidence, default=None)
     return Choice(1.0, best.width_px if best else None)
 
 
@@ -101,4 +107,8 @@ def _weigh(
     widths, weights = np.array(found).T
     width_px = widths[np.searchsorted(np.cumsum(weights), weights.sum() / 2)] * scale
     shares = [sum(map(weight, patch.instances)) / patch.pixels for patch in patches]
-    return _Finding(scale, float(width_px), float(np.mean(shares)), float(np.median(shares)))
+    sure = sum(i.score > threshold + _SURE_MARGIN for patch in patches for i in patch.instances)
+    is_sure = sure >= max(_FEWEST_PLANTS, _SURE_SHARE * len(found))
+    return _Finding(
+        scale, float(width_px), float(np.mean(shares)), float(np.median(shares)), is_sure
+    )

@@ -29,7 +29,7 @@ def field(width_px, cover=0.2):
     }
 
 
-@pytest.mark.parametrize(("width_px", "scale"), [(8, 0.5), (24, 1), (120, 1), (200, 4), (1000, 16)])
+@pytest.mark.parametrize(("width_px", "scale"), [(8, 0.5), (24, 1), (120, 1), (200, 4), (1000, 32)])
 def test_the_scale_suits_the_plants(width_px, scale):
     choice = choose_scale(field(width_px), MODEL)
     assert choice.scale == scale
@@ -40,6 +40,21 @@ def test_trees_beside_a_field_of_seedlings_do_not_decide():
     probes = field(24, cover=0.02)
     probes[8.0] = [patch(80, 0.9, 0.9), *[Probe([], 100_000)] * 3]
     assert choose_scale(probes, MODEL).scale == 1
+
+
+def test_beds_of_tiny_plants_do_not_pass_for_plants():
+    probes = {0.5: [patch(16, 0.15, 0.7)], 1.0: [patch(36, 0.2, 0.7)]}
+    assert choose_scale(probes, MODEL).scale == 0.5
+
+
+def test_plants_that_are_clearer_in_coarser_pixels_get_those():
+    probes = {1.0: [patch(120, 0.2, 0.55)], 2.0: [patch(60, 0.2, 0.8)]}
+    assert choose_scale(probes, MODEL).scale == 4
+
+
+def test_faint_specks_are_no_reason_to_enlarge():
+    assert choose_scale({0.5: [patch(16, 0.01, 0.45)] * 4}, MODEL).scale == 1
+    assert choose_scale({0.5: [patch(16, 0.01, 0.7)] * 4}, MODEL).scale == 0.5
 
 
 def test_bare_ground_stays_native():

@@ -74,6 +74,10 @@ class Canvas:
         self._owner[there][shown] = len(self._plants)
         self._plants.append((*there, whole_px))
 
+    def blank(self, outside: NDArray[np.bool_], rgb: Floats) -> None:
+        """Cut ground and plants away, as the edge of a mosaic does."""
+        self.image[outside], self._owner[outside] = rgb, -1
+
     def result(self) -> LabelledImage:
         """The picture and what shows of each plant. Mere slivers are marked as unknown ground."""
         complete: NDArray[np.bool_] = np.ones(self._owner.shape, bool)

@@ -14,11 +14,11 @@ from orthoseg.datasets.records import LabelledImage
 
 # For each kind of field: its share, and how often its ground is soil, turf and residue.
 _KINDS = {
-    "crop": (0.26, (0.65, 0.25, 0.10)),
-    "trees": (0.30, (0.35, 0.63, 0.02)),
-    "saplings": (0.21, (0.54, 0.40, 0.06)),
+    "crop": (0.22, (0.65, 0.25, 0.10)),
+    "trees": (0.29, (0.35, 0.63, 0.02)),
+    "saplings": (0.17, (0.54, 0.40, 0.06)),
     "seedlings": (0.15, (0.35, 0.00, 0.65)),
-    "empty": (0.08, (0.30, 0.60, 0.10)),
+    "empty": (0.17, (0.25, 0.53, 0.22)),
 }
 _COVERS: tuple[Cover, ...] = ("soil", "turf", "residue")
 
@@ -117,6 +117,18 @@ def _obstacles(rng: Generator, image: Floats, cover: Cover, chance: float) -> Fl
     return heights
 
 
+def _cut_edges(rng: Generator, canvas: Canvas) -> None:
+    """A scrap of textured ground beside a blank would otherwise pass for one large plant."""
+    size_px = len(canvas.image)
+    y, x = np.indices((size_px, size_px)) - size_px / 2
+    turn = rng.uniform(0, np.pi) * (rng.random() < 0.4)
+    outside = np.zeros((size_px, size_px), bool)
+    for angle in turn + rng.permutation(4)[: rng.integers(1, 4)] * np.pi / 2:
+        outside |= x * np.cos(angle) + y * np.sin(angle) > rng.uniform(0.1, 0.48) * size_px
+    fill = paint.mean_colour(canvas.image) * (rng.random() < 0.85)
+    canvas.blank(outside, fill)
+
+
 def generate_field(
     rng: Generator,
     size_px: int,
@@ -145,7 +157,7 @@ def generate_field(
         if cover == "residue":
             straw(rng, image, rng.uniform(0, 0.04))
     else:
-        heights = _obstacles(rng, image, cover, 0.55 if kind == "empty" else 0.2)
+        heights = _obstacles(rng, image, cover, 0.45 if kind == "empty" else 0.2)
         if kind != "empty":
             tone = _crown_tone(rng, backdrop, young=kind == "saplings")
             leafy = texture(rng, size_px, materials.swards, tone)
@@ -157,4 +169,6 @@ def generate_field(
         if cover != "turf" and rng.random() < 0.3:  # so that shape counts, where colour is faint
             image += (image.mean(2, keepdims=True) - image) * rng.uniform(0.3, 0.85)
     canvas.image = paint.as_photographed(rng, image, plant_px)
+    if rng.random() < (0.4 if kind == "empty" else 0.08):
+        _cut_edges(rng, canvas)
     return canvas.result()

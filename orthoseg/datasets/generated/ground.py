@@ -20,8 +20,8 @@ def texture(
 ) -> Floats:
     """A square around the colour `mean`: one of the `real` images recoloured, or noise."""
     if real and rng.random() < 0.65:
-        source, scale = real[int(rng.integers(len(real)))], log_uniform(rng, 0.3, 1.3)
-        scale = min(1.3, max(scale, 0.45 * size_px / min(source.shape[:2])))  # or it would repeat
+        source, scale = real[int(rng.integers(len(real)))], log_uniform(rng, 0.3, 2)
+        scale = max(scale, 0.45 * size_px / min(source.shape[:2]))  # or it would repeat
         side = min(int(size_px / scale), *source.shape[:2])
         row, col = (rng.integers(extent - side + 1) for extent in source.shape[:2])
         size = (max(8, int(side * scale)),) * 2

@@ -25,7 +25,7 @@ def choose_view(
     """The pixels that the model will see, and why those."""
     resolution_m, reason = None, "native"
     if options.resolution_m:
-        resolution_m, reason = options.resolution_m, "as asked"
+        resolution_m, reason = options.resolution_m, "as set"
     elif size_m := options.plant_size_m or options.plant_size_px * mosaic.native_resolution_m:
         resolution_m = size_m / model.plant_size_px
         reason = f"for {model.subject} of {size_text(size_m)}"
