@@ -122,6 +122,5 @@ def quantise(graph: bytes, images: Sequence[NDArray[np.uint8]]) -> bytes:
             weight_type=quantization.QuantType.QInt8,
             per_channel=True,
             reduce_range=True,  # 8-bit weights overflow on processors without VNNI
-            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
         )
         return result.read_bytes()

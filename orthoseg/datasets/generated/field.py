@@ -14,11 +14,11 @@ from orthoseg.datasets.records import LabelledImage
 
 # For each kind of field: its share, and how often its ground is soil, turf and residue.
 _KINDS = {
-    "crop": (0.22, (0.65, 0.25, 0.10)),
-    "trees": (0.29, (0.35, 0.63, 0.02)),
-    "saplings": (0.17, (0.54, 0.40, 0.06)),
-    "seedlings": (0.15, (0.35, 0.00, 0.65)),
-    "empty": (0.17, (0.25, 0.53, 0.22)),
+    "crop": (0.19, (0.65, 0.25, 0.10)),
+    "trees": (0.28, (0.35, 0.63, 0.02)),
+    "saplings": (0.16, (0.54, 0.40, 0.06)),
+    "seedlings": (0.24, (0.25, 0.00, 0.75)),
+    "empty": (0.13, (0.25, 0.53, 0.22)),
 }
 _COVERS: tuple[Cover, ...] = ("soil", "turf", "residue")
 
@@ -87,7 +87,7 @@ def _layout(rng: Generator, kind: str, size_px: int, plant_px: float) -> Layout:
         crowding = log_uniform(rng, 0.06, 0.6 if kind == "saplings" else 2.5)
         return scattered(rng, size_px, plant_px, int(crowding * (size_px / plant_px) ** 2) + 1)
     if kind == "seedlings":
-        return rows(rng, size_px, plant_px, rng.uniform(0.9, 2.6), log_uniform(rng, 2.5, 10))
+        return rows(rng, size_px, plant_px, log_uniform(rng, 0.75, 2.3), log_uniform(rng, 2.5, 9))
     if kind != "saplings" and rng.random() < 0.6:  # touching in the row, or on all sides
         along = rng.uniform(0.58 if kind == "trees" else 0.68, 1.05)
         return rows(rng, size_px, plant_px, along, log_uniform(rng, 0.75, 2.6))
@@ -97,7 +97,7 @@ def _layout(rng: Generator, kind: str, size_px: int, plant_px: float) -> Layout:
 
 def _plant_px(rng: Generator, kind: str, limits_px: tuple[float, float]) -> float:
     low, high = np.log(limits_px)
-    usual = {"seedlings": (0.16, 0.45), "saplings": (0.26, 0.7), "trees": (0.5, 0.9)}
+    usual = {"seedlings": (0.2, 0.45), "saplings": (0.26, 0.7), "trees": (0.5, 0.9)}
     peak, top = usual.get(kind, (0.55, 1))
     return float(np.exp(low + (high - low) * rng.triangular(0, peak, top)))
 

@@ -25,7 +25,9 @@ PlaceLeaf = Callable[[complex, float, float, float, float], None]
 def _leaf_colour(rng: Generator) -> Floats:
     """A light bench or sky leaves many photos so dark that the leaves are nearly black."""
     if rng.random() < 0.2:
-        return paint.colour(rng.uniform(70, 170), rng.uniform(0.15, 0.7), rng.uniform(0.07, 0.25))
+        return paint.colour(rng.uniform(70, 160), rng.uniform(0.25, 0.7), rng.uniform(0.12, 0.28))
+    if rng.random() < 0.5:  # with many grey leaves, bits of pot and road pass for leaves
+        return paint.colour(rng.uniform(70, 135), rng.uniform(0.35, 0.85), rng.uniform(0.25, 0.8))
     return paint.foliage_colour(rng)
 
 
@@ -68,7 +70,9 @@ def _rosettes(rng: Generator, canvas: Canvas, place: PlaceLeaf, leaf_px: float, 
     hearts = [h for h in hearts if h == first or rng.random() < 0.6]
     if pots:
         for heart in hearts[:3]:
-            backdrops.pot(rng, canvas.image, heart.real, heart.imag, step * rng.uniform(0.08, 0.45))
+            backdrops.pot(
+                rng, canvas.image, heart.real, heart.imag, leaf_px * log_uniform(rng, 0.3, 1.4)
+            )
     most, stalk = log_uniform(rng, 3, 16), rng.uniform(0.1, 0.5) * (rng.random() < 0.8)
     for heart in hearts:
         count, angle = max(2, round(most * rng.uniform(0.7, 1.2))), rng.uniform(0, 2 * np.pi)
@@ -174,5 +178,4 @@ def generate_foliage(
         _canopy(rng, canvas, place, max(leaf_px, 30))
     else:
         _rosettes(rng, canvas, place, leaf_px, pots=rng.random() < (0.8 if indoors else 0.15))
-    canvas.image = paint.as_photographed(rng, canvas.image, 0.4 * leaf_px)
     return canvas.result()
