@@ -99,7 +99,7 @@ def raise_boulders(rng: Generator, image: Floats, heights: Floats) -> None:
     size_px, around = len(image), paint.mean_colour(image)
     tone = paint.colour(rng.uniform(-60, 45), rng.uniform(0.02, 0.25), rng.uniform(0.18, 0.7))
     if not paint.is_grassy(around):
-        tone = (around + tone) / 2 * rng.uniform(0.9, 1.4)
+        tone = (around + tone) * np.float32(rng.uniform(0.9, 1.4) / 2)
     outline, largest = np.zeros((size_px, size_px), np.uint8), log_uniform(rng, 6, 50)
     for _ in range(rng.integers(1, 3 + int(120 / largest))):
         spread = rng.uniform(0.2, 0.9) * largest * rng.uniform(0.7, 1, 2)
