@@ -16,6 +16,7 @@ PROBE_SCALES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 _TOO_SMALL = 0.35
 _TOO_LARGE = 2.4
 # Large plants must be this much more evident than small ones, which coarse pixels would lose.
+# So must native pixels be than enlarged ones, since a bed of tiny plants can pass for one plant.
 _CLEAR_LEAD = 1.5
 _FEWEST_PLANTS = 3
 # Enlarged, any rough ground shows faint specks. So enlarging needs plants well over the threshold.

@@ -102,13 +102,12 @@ def validate(
     folds = np.array_split(planted, min(_FOLDS, len(planted))) if len(planted) > 1 else []
     parts = [sweeps[fold].sum(0) for fold in folds]
     counts = np.array([part[_best(total - part, subject)] for part in parts]).reshape(-1, 3)
+    enough = parts and total[0, 2] >= _FEWEST_TO_FORETELL
     return Scores(
         threshold=round(float(THRESHOLDS[index]), 2),
         f1=float(_f1(total)[index]),
         predicted=int(total[index, 1]),
         true=int(total[index, 2]),
-        count_accuracy=matching.count_accuracy(counts[:, 1], counts[:, 2])
-        if parts and total[0, 2] >= _FEWEST_TO_FORETELL
-        else None,
+        count_accuracy=matching.count_accuracy(counts[:, 1], counts[:, 2]) if enough else None,
         parts=len(parts),
     )

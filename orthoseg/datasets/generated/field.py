@@ -71,7 +71,9 @@ def _species(
     sparkle = rng.uniform(0, 0.35 if compact else 0.15)
     sprites = [weathered(rng, sprite.resized(plant_px), fray, sparkle) for sprite in sprites]
     tone = _seedling_tone(rng, backdrop) if young else _tone(rng, backdrop, dim=compact)
-    tone, variety = sprites[0].mean_colour if natural else tone, rng.uniform(0.3, 0.9)
+    if natural:
+        tone = sprites[0].mean_colour
+    variety = rng.uniform(0.3, 0.9)
     return [Sprite(paint.recolour(s.rgb, s.mean_colour, tone, variety), s.opacity) for s in sprites]
 
 

@@ -29,7 +29,7 @@ def texture(
         patch = cv2.resize(source[row : row + side, col : col + side], size, interpolation=method)
         turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.uniform(0, 360), 1)
         turned = cv2.warpAffine(patch, turn, (size_px, size_px), borderMode=cv2.BORDER_REFLECT)
-        old = np.array(cv2.mean(turned)[:3], np.float32)
+        old = paint.mean_colour(turned)
         softened = old + (turned - old) * np.float32(rng.uniform(0.5, 1.3))
         return paint.recolour(softened, old, mean, rng.uniform(0.2, 0.8))
     light = rng.uniform(0.02, 0.15) * rough_noise(rng, size_px, size_px, log_uniform(rng, 4, 60))

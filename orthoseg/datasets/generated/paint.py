@@ -1,6 +1,7 @@
 """Colours, noise and blur. Images here are float32 RGB in 0-255."""
 
 from colorsys import hsv_to_rgb
+from typing import Any
 
 import cv2
 import numpy as np
@@ -18,7 +19,7 @@ def colour(hue_deg: float, saturation: float, value: float) -> Floats:
     return 255 * np.array(hsv_to_rgb(hue_deg % 360 / 360, saturation, value), np.float32)
 
 
-def mean_colour(image: Floats) -> Floats:
+def mean_colour(image: NDArray[Any]) -> Floats:
     return np.array(cv2.mean(image)[:3], np.float32)
 
 
