@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Container, Mapping
+from dataclasses import dataclass
 
 from orthoseg.errors import OrthosegError
 
@@ -11,6 +12,30 @@ SQUARE_METRES = {f"{unit}2": metres**2 for unit, metres in METRES.items()}
 GRAMS = {"mg": 1e-3, "g": 1.0, "kg": 1e3, "oz": 28.349523125, "lb": 453.59237}
 
 _QUANTITY = re.compile(r"(\d+(?:[.,]\d*)?|[.,]\d+)\s*([a-z]+2?)")
+_WEED_LEVEL = re.compile(r"(\d+(?:[.,]\d*)?|[.,]\d+)\s*(?:%?|(?:plants)?\s*(/|per)\s*m2)")
+
+
+@dataclass(frozen=True)
+class WeedLevel:
+    """Percent of the ground covered, or plants per square metre."""
+
+    amount: float
+    is_density: bool
+
+    @classmethod
+    def of(cls, value: str | float) -> "WeedLevel":
+        """From `5%` or `3/m2`. A bare number is a percentage: a batch file would swallow the %."""
+        if match := _WEED_LEVEL.fullmatch(plain(str(value))):
+            level = cls(float(match[1].replace(",", ".")), bool(match[2]))
+            if level.is_density or level.amount < 100:
+                return level
+        raise OrthosegError(
+            f"--weed-level is {value!r}. Give a cover under 100%, such as 5%, or a density, such "
+            "as 3/m2."
+        )
+
+    def __str__(self) -> str:
+        return f"{self.amount:g} plants per m²" if self.is_density else f"{self.amount:g}% cover"
 
 
 def plain(text: str) -> str:
