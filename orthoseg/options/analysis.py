@@ -17,7 +17,7 @@ from orthoseg.options.definition import (
     Size,
     option,
 )
-from orthoseg.units import least_size, length_m, pixels, size_limit
+from orthoseg.units import WeedLevel, least_size, length_m, pixels, size_limit
 
 Predictor = Literal[
     "area",
@@ -40,8 +40,8 @@ Predictor = Literal[
     "area-ndre",
     "area-gndvi",
 ]
-Format = Literal["shp", "geojson", "kml", "csv"]
-_LEAST_LEAF = "100px2"
+Format = Literal["shp", "geojson", "kml", "csv", "xlsx", "gpx"]
+_LEAST_LEAF, _WEED_LEVEL = "100px2", "1%"
 
 _any = partial(option, section="Analysis", invalidates="analysis")
 _mosaic = partial(_any, only=("mosaic",))
@@ -75,6 +75,11 @@ class AnalysisOptions(Options):
     spacing: Size = _plants("The sown distance in a row, for the emergence rate.", manifest="site")
     field_book: File = _of_plots("A table to join to the plots.")
     plot_key: str | None = _of_plots("The plots' names, or PLOTS_COLUMN=BOOK_COLUMN.", "COLUMN")
+    group_by: str | None = _of_plots(
+        "Compare groups of plots by this column of the plots or the field book, such as genotype. "
+        "For two columns: genotype,treatment.",
+        "COLUMN",
+    )
     quadrats: File = _mosaic(
         "Polygons with a ground count, to correct the total.", manifest="flight"
     )
@@ -100,6 +105,12 @@ class AnalysisOptions(Options):
     dsm: File = _plants("A surface model, for height and slope-corrected area.", manifest="flight")
     dtm: File = _any("Its terrain model.", needs=("dsm",), manifest="flight")
     cell_size: Size = _mosaic("Of the maps. By default, to hold about 6 plants.")
+    weed_level: str | float | None = _plants(
+        f"Spray zones are where weeds exceed this cover (5%) or density (3/m2). By default "
+        f"{_WEED_LEVEL}.",
+        "LEVEL",
+        manifest="flight",
+    )
     formats: Repeated[Format] = _any("Also export in this format.", "", (), typed_as="format")
     lgci_weights: Literal["published", "entropy"] | None = _leaves(
         "Entropy fits the LGCI's weights to your leaves."
@@ -118,7 +129,7 @@ class AnalysisOptions(Options):
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
         """A mistyped size stops a run before the network starts."""
-        _ = self.spacing_m, self.cell_size_m
+        _ = self.spacing_m, self.cell_size_m, self.spray_level
         for flag, size in (("--min-size", self.min_size), ("--min-leaf-size", self.min_leaf_size)):
             _ = size is None or pixels(size, flag) or size_limit(size, flag)
         return self
@@ -140,7 +151,7 @@ class AnalysisOptions(Options):
     def check_photos(self) -> None:
         reason = "needs a georeferenced mosaic, and photos have no place on the ground. Drop it."
         self.refuse("mosaic", reason)
-        for name in set(self.formats) - {"csv"}:
+        for name in set(self.formats) - {"csv", "xlsx"}:
             raise OrthosegError(f"--format {name} {reason}")
 
     def size_limit(self, pixel_m: float | None) -> tuple[str, float] | None:
@@ -156,3 +167,7 @@ class AnalysisOptions(Options):
     @property
     def cell_size_m(self) -> float | None:
         return None if self.cell_size is None else length_m(self.cell_size, "--cell-size")
+
+    @property
+    def spray_level(self) -> WeedLevel:
+        return WeedLevel.of(_WEED_LEVEL if self.weed_level is None else self.weed_level)
