@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from functools import partial
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from orthoseg.errors import OrthosegError
+from orthoseg.options.dates import one_date
 from orthoseg.options.definition import (
     COMMON,
     FOLIAGE,
@@ -15,6 +16,7 @@ from orthoseg.options.definition import (
     Repeated,
     Share,
     Size,
+    Text,
     option,
 )
 from orthoseg.units import WeedLevel, least_size, length_m, pixels, size_limit
@@ -49,6 +51,11 @@ _plants = partial(_any, only=("mosaic", "plants"))
 _leaves = partial(_any, section=FOLIAGE, only=("leaves",))
 _of_plots = partial(_any, needs=("plots",), manifest="site")
 _of_harvest = partial(_any, describes="harvest")
+_report = partial(_any, section="The report")
+
+
+def _iso_date(text: str | None) -> str | None:
+    return text and one_date(text, "--flight-date").isoformat()
 
 
 class AnalysisOptions(Options):
@@ -112,6 +119,13 @@ class AnalysisOptions(Options):
         manifest="flight",
     )
     formats: Repeated[Format] = _any("Also export in this format.", "", (), typed_as="format")
+    title: Annotated[Text, Field(max_length=200)] = _report(
+        "Of the report. By default, the mosaic's name.", "TEXT"
+    )
+    logo: File = _report("Your logo for the report: PNG, JPEG or SVG.")
+    flight_date: Annotated[Text, AfterValidator(_iso_date)] = _report(
+        "Such as 2024-05-31. By default, the date in the mosaic's name.", "DATE"
+    )
     lgci_weights: Literal["published", "entropy"] | None = _leaves(
         "Entropy fits the LGCI's weights to your leaves."
     )

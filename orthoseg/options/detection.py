@@ -88,8 +88,8 @@ class ModelOptions(ViewOptions):
         default="plants", section=COMMON, manifest="site",
     )  # fmt: skip
     config: str | Path | None = option(
-        "Options from a TOML file, or a preset: breeding-trial, orchard, stand-count, "
-        "wild-survey. The command line wins.",
+        "Options from a TOML file, or a preset: breeding-trial, forestry, multispectral, orchard, "
+        "repeat-flights, stand-count, weedy-field, wild-survey. The command line wins.",
         "FILE", section=COMMON, manifest="site", in_files=False,
     )  # fmt: skip
 

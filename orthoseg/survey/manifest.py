@@ -117,6 +117,8 @@ class Manifest:
     fit: dict[str, Any] | None = None
     lgci_scale: dict[str, Any] | None = None
     """Like `fit`, the content of the file that was given."""
+    logo: str | None = None
+    """The report's logo, as a data URL."""
     canopy: Canopy = field(default_factory=Canopy)
     hedged_plots: tuple[int, ...] | None = None
     """Their feature ids. Like `canopy`, it serves an analysis that lacks the mosaic."""
