@@ -1,7 +1,7 @@
 """The shapes of the networks, as recipes and model folders state them. Imports no torch."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from orthoseg.errors import OrthosegError
@@ -68,7 +68,29 @@ class MaskRcnnSettings:
     channels: int = 256
     regions_per_image: int = 512
     """Sampled in training."""
+    size: Literal["paper", "compact"] = field(default="paper", repr=False)
+    """`compact` has three stages and small heads, and shares the anchor sizes among its levels."""
     size_multiple_px = 32
+
+    def __post_init__(self) -> None:
+        if self.is_compact and (len(self.anchor_sizes_px) % 4 or not self.anchor_sizes_px):
+            raise OrthosegError(
+                "Give 4, 8 or 12 anchor_sizes_px: the compact size has four levels."
+            )
+
+    @property
+    def is_compact(self) -> bool:
+        return self.size == "compact"
+
+
+COMPACT_MASK_RCNN = MaskRcnnSettings(
+    backbone="resnet18.a1_in1k",
+    anchor_sizes_px=(9, 13, 19, 27, 38, 54, 76, 108),
+    anchor_ratios=(1.0,),
+    channels=64,
+    regions_per_image=128,
+    size="compact",
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +119,8 @@ NetworkSettings = LeafInstSettings | MaskRcnnSettings | Mask2FormerSettings
 def network_settings(table: Mapping[str, Any], where: str) -> NetworkSettings:
     """Settings from a file's table. LeafInst starts from `size`: "compact" or "paper"."""
     if table.get("architecture") == "mask_rcnn":
-        return from_table(MaskRcnnSettings, table, where)
+        usual = asdict(COMPACT_MASK_RCNN) if table.get("size") == "compact" else {}
+        return from_table(MaskRcnnSettings, {**usual, **table}, where)
     if table.get("architecture") == "mask2former":
         return from_table(Mask2FormerSettings, table, where)
     changes = dict(table)

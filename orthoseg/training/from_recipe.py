@@ -39,6 +39,8 @@ def _provenance(recipe: Recipe) -> Provenance:
         held_out = recipe.generated.validation_fields
         data.append(f"Generated fields{f', {held_out} of them for validation' * bool(held_out)}.")
     start = IMAGENET if recipe.pretrained else "random weights"
+    if recipe.backbone_from:
+        start = f"the backbone of `{recipe.backbone_from}`"
     return Provenance(f"`{recipe.start_from}`" if recipe.start_from else start, data, recipe.text)
 
 

@@ -92,7 +92,7 @@ class Schedule:
     """Boxes hold round plants, and so may be turned by any angle."""
     balance_classes: bool = False
     balance_crops: bool = False
-    """For LeafInst, each plant counts for more in a crop with few than in a crowded one."""
+    """For LeafInst and Mask R-CNN, a plant counts for more in a sparse crop than in a crowd."""
     loss_weights: tuple[float, float, float, float] = (0.5, 2.0, 0.5, 2.0)
     """LeafInst's class, box, centerness and mask losses."""
     naming_share: float = 0.15
@@ -121,6 +121,8 @@ class Recipe:
     """A model whose weights, and so whose network, training starts from."""
     start_share: float = 0.0
     """The share of those weights in the finished model, which then forgets less of them."""
+    backbone_from: str | None = None
+    """A model whose backbone takes the place of ImageNet's, under a network of any kind."""
     single_class: str | None = None
     """Merge all classes under this name."""
     rare_below: int = 0
@@ -133,13 +135,37 @@ class Recipe:
     text: str = field(default="", compare=False)
 
 
-def read_recipe(path: Path) -> Recipe:
-    """Read and check a recipe."""
+def _read_table(path: Path) -> tuple[dict[str, Any], str]:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        table: dict[str, Any] = tomllib.loads(text)
+        return tomllib.loads(text), text
     except (OSError, ValueError) as error:
         raise OrthosegError(f"{path} is not a readable TOML recipe: {error}") from error
+
+
+def _with_data_from(table: dict[str, Any], path: Path) -> tuple[dict[str, Any], str]:
+    """`data_from` names a recipe in the same folder, whose sets come before this one's own.
+
+    The text is written out in full, since cards and packs must hold all of a recipe.
+    """
+    import tomli_w  # A pack is trained without it.
+
+    name = str(table.pop("data_from"))
+    if Path(name).name != name:
+        raise OrthosegError(f"{path}: data_from is {name!r}: name a recipe in the same folder.")
+    other = _read_table(path.parent / name)[0]
+    if "data_from" in other:
+        raise OrthosegError(f"{path}: {name} has a data_from too: name the recipe with the data.")
+    table.setdefault("generated", other.get("generated", {}))
+    table["data"] = [*other.get("data", ()), *table.get("data", ())]
+    return table, tomli_w.dumps(table)
+
+
+def read_recipe(path: Path) -> Recipe:
+    """Read and check a recipe."""
+    table, text = _read_table(path)
+    if "data_from" in table:
+        table, text = _with_data_from(table, path)
     return replace(parse_recipe(table, str(path)), folder=path.parent, text=text)
 
 
@@ -155,6 +181,8 @@ def parse_recipe(content: Mapping[str, Any], where: str) -> Recipe:
         raise OrthosegError(f"{where}: crop_px must be a multiple of {network.size_multiple_px}.")
     if not 0 <= recipe.start_share < 1 or (recipe.start_share and not recipe.start_from):
         raise OrthosegError(f"{where}: start_share needs start_from, and is from 0 to under 1.")
+    if recipe.start_from and recipe.backbone_from:
+        raise OrthosegError(f"{where}: give start_from or backbone_from, not both.")
     weights = [recipe.generated.weight, *(s.weight for s in recipe.data if not s.validation)]
     if min(weights) < 0 or not sum(weights) > 0:
         raise OrthosegError(f"{where} has nothing to train on: add [[data]] with a weight above 0.")
