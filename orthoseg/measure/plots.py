@@ -1,7 +1,7 @@
 """Results per plot and class."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -83,3 +83,9 @@ def class_columns(by_class: dict[str, pd.DataFrame]) -> pd.DataFrame:
             if column in by_class[name]
         }
     )
+
+
+def endings_among(names: Collection[str]) -> list[str]:
+    """The classes' endings, from the columns of a table of plots."""
+    endings = (name.removeprefix("count_") for name in names if name.startswith("count_"))
+    return [ending for ending in endings if f"density_per_m2_{ending}" in names]

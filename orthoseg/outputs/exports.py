@@ -14,6 +14,7 @@ from geopandas import GeoDataFrame
 from orthoseg.errors import OrthosegError
 from orthoseg.gdal_path import gdal_path
 from orthoseg.inputs.tables import cell_text
+from orthoseg.outputs.weight_names import as_dry
 from orthoseg.survey.columns import short_name
 from orthoseg.templating import NOT_XML
 
@@ -46,7 +47,8 @@ def shapefile_names(names: Sequence[str]) -> dict[str, str]:
     taken: set[str] = set()
     # Names that fit go first, so that they stay as they are.
     for name in sorted(names, key=lambda name: len(name.encode()) > 10):
-        stem = short_name(name)
+        stem = short_name(dry := as_dry(name))
+        stem = stem if dry == name else stem.replace("dry", "fr")
         endings = ["", *(f"_{number}" for number in range(2, len(names) + 2))]
         tries = (stem.encode()[: 10 - len(end)].decode(errors="ignore") + end for end in endings)
         short[name] = next(one for one in tries if one.casefold() not in taken)
@@ -58,13 +60,13 @@ def export(chunks: Iterable[GeoDataFrame], path: Path, dimensions: int) -> None:
     """Write a layer of points (0), lines (1) or polygons (2) in the format of `path`'s suffix."""
     suffix = path.suffix.lower()
     if suffix in (".geojson", ".kml"):
-        in_degrees = (_in_degrees(chunk, path) for chunk in chunks)
+        moved = (in_degrees(chunk, path) for chunk in chunks)
         with path.open("w", encoding="utf-8") as file:
-            file.writelines(_kml(in_degrees) if suffix == ".kml" else _geojson(in_degrees))
+            file.writelines(_kml(moved) if suffix == ".kml" else _geojson(moved))
         return
     for index, chunk in enumerate(chunks):
         if suffix == ".csv":
-            write_csv(_with_position(chunk), path, append=index > 0)
+            write_csv(with_position(chunk), path, append=index > 0)
             continue
         # A shapefile has no time of day and cuts text at 254 bytes; GDAL would warn of each.
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
@@ -77,7 +79,8 @@ def export(chunks: Iterable[GeoDataFrame], path: Path, dimensions: int) -> None:
             )
 
 
-def _in_degrees(chunk: GeoDataFrame, path: Path) -> GeoDataFrame:
+def in_degrees(chunk: GeoDataFrame, path: Path) -> GeoDataFrame:
+    """For the file `path`, whose format knows only longitude and latitude."""
     if chunk.crs.geodetic_crs is None:
         raise OrthosegError(
             f"{path.name} needs longitude and latitude, and the mosaic's CRS is a local one. "
@@ -86,7 +89,7 @@ def _in_degrees(chunk: GeoDataFrame, path: Path) -> GeoDataFrame:
     return chunk.to_crs(4326)
 
 
-def _with_position(chunk: GeoDataFrame) -> pd.DataFrame:
+def with_position(chunk: GeoDataFrame) -> pd.DataFrame:
     centres = GeoDataFrame(geometry=shapely.centroid(chunk.geometry.to_numpy()), crs=chunk.crs)
     position = {"x": centres.geometry.x, "y": centres.geometry.y}
     if chunk.crs.geodetic_crs is not None:

@@ -22,6 +22,7 @@ from orthoseg.outputs.publish import OVERLAYS
 from orthoseg.outputs.report.overlay import Rgb, overlay
 from orthoseg.outputs.report.photos import Gallery, write_photo_report
 from orthoseg.outputs.summary import summarise_photos
+from orthoseg.outputs.workbook import WORKBOOK_FILE, Sheet, write_workbook
 from orthoseg.outputs.written import SUMMARY_FILE
 from orthoseg.progress import Progress
 from orthoseg.segment.as_label import label_of
@@ -56,13 +57,19 @@ def write_photo_files(
         for layer, document in coco.items():
             image = _labelled(name, rgb, found[layer], rows[layer])
             _append(document, coco_document(LabelSet(manifest.models[layer].classes, (image,))))
+    written = {}
     for layer, document in coco.items():
         (folder / f"{layer}_coco.json").write_text(json.dumps(document), "utf-8")
         table = tables[layer].rename(columns={"x": "x_px", "y": "y_px"})
-        write_csv(table.round({"x_px": 1, "y_px": 1}), folder / f"{layer}.csv")
+        written[layer] = table.round({"x_px": 1, "y_px": 1})
     failed = pd.DataFrame(list(manifest.failed.items()), columns=["photo", "error"], dtype=object)
     photos = tables["photos"].assign(overlay=overlays).convert_dtypes()
-    write_csv(pd.concat([photos, failed]), folder / "photos.csv")
+    written = {"photos": pd.concat([photos, failed]), **written}
+    for name, table in written.items():
+        write_csv(table, folder / f"{name}.csv")
+    if "xlsx" in manifest.analysis.get("formats", ()):
+        sheets = (Sheet(name, [table], name) for name, table in written.items())
+        write_workbook(sheets, folder / WORKBOOK_FILE)
     if results.leaves:
         write_grades(results.leaves, folder)
     write_photo_report(manifest, results, gallery, folder / "report.html")

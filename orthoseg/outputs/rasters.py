@@ -1,5 +1,7 @@
 """The maps as cloud-optimised GeoTIFFs."""
 
+import shutil
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,12 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from orthoseg.measure.results import Maps
+from orthoseg.outputs.written import RECORD_FILE, Written, content_digest
+
+WEED_MAPS = {
+    "weed_cover.tif": "weed cover in percent of surveyed ground",
+    "weed_density.tif": "weeds per m2 of surveyed ground",
+}
 
 
 def write_maps(maps: Maps, crs: CRS, folder: Path, weight_name: str = "dry weight") -> None:
@@ -22,6 +30,23 @@ def write_maps(maps: Maps, crs: CRS, folder: Path, weight_name: str = "dry weigh
     for name, (grid, description) in grids.items():
         if grid is not None:
             write_grid(grid, maps.transform, crs, folder / name, description)
+
+
+def write_weed_maps(maps: Maps, crs: CRS, folder: Path) -> None:
+    grids = maps.cover_percent, maps.density_per_m2
+    for (name, description), grid in zip(WEED_MAPS.items(), grids, strict=True):
+        write_grid(grid, maps.transform, crs, folder / name, description)
+
+
+def keep_maps(
+    names: Iterable[str], home: Path, folder: Path, name_for: Callable[[str], str]
+) -> None:
+    """Without the mosaic, stage the last analysis's maps again, if they are as it wrote them."""
+    written = Written.read(home / RECORD_FILE).files
+    for name in names:
+        old = home / name_for(name)
+        if old.is_file() and content_digest(old) in written.get(old.name, ()):
+            shutil.copyfile(old, folder / name)
 
 
 def write_grid(

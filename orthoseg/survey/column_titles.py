@@ -1,0 +1,37 @@
+"""A column's name as a person reads it, and what it means."""
+
+import re
+
+from orthoseg.measure.indices import TITLES
+from orthoseg.survey.columns import COLUMNS, Column
+
+_UNITS = {
+    "g_per_m2": "g per m²",
+    "kg_per_ha": "kg per hectare",
+    "per_m2": "per m²",
+    "per_ha": "per hectare",
+    "percent": "%",
+    "m2": "m²",
+    "m3": "m³",
+    "px2": "square pixels",
+    "px": "pixels",
+    **{unit: unit for unit in ("m", "g", "kg")},
+}
+_UNIT = re.compile(rf"(.+?)_({'|'.join(_UNITS)})(?:_(.+))?")
+_WORDS = {**TITLES, "lgci": "LGCI", "sd": "standard deviation of"}
+
+
+def title_and_unit(name: str) -> tuple[str, str]:
+    """`mean_area_m2` is Mean area, in m². `cover_percent_weed` is Cover of weed, in %."""
+    stem, unit, of_class = match.groups() if (match := _UNIT.fullmatch(name)) else (name, "", "")
+    title = " ".join(_WORDS.get(word, word) for word in stem.split("_"))
+    if of_class:
+        title += f" of {of_class.replace('_', ' ')}"
+    return title[:1].upper() + title[1:], _UNITS.get(unit, "")
+
+
+def described(name: str, layer: str) -> Column | None:
+    """The layer's column of this name, or the one that it repeats for a class."""
+    columns = COLUMNS.get(layer, ())
+    of_class = (c for c in columns if c.class_prefix and name.startswith(f"{c.name}_"))
+    return next((column for column in columns if column.name == name), next(of_class, None))
