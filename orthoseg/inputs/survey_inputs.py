@@ -17,6 +17,7 @@ from orthoseg.inputs.field_book import join_field_book, read_field_book
 from orthoseg.inputs.harvest import read_harvest
 from orthoseg.inputs.layers import read_layer
 from orthoseg.inputs.lgci_scale import read_scale
+from orthoseg.inputs.plot_groups import plot_groups
 from orthoseg.inputs.plot_keys import plot_key_column
 from orthoseg.inputs.quadrat_counts import count_column
 from orthoseg.inputs.saved_fit import read_fit
@@ -71,6 +72,8 @@ def _try_inputs(inputs: Inputs, crs: CRS, extent: shapely.Geometry, classes: Seq
             book = join_field_book(plots, inputs.tables["field_book"], options.plot_key)
             plots = Table.from_frame(plots.name, plots.cells.join(book))
         sown_counts(plots)
+        if options.group_by:
+            plot_groups(plots.cells, options.group_by)
     if "quadrats" in inputs.layers:
         ground_counts(inputs.layers["quadrats"], options.count_column)
     if "harvest" in inputs.tables:
@@ -139,10 +142,10 @@ def check_options(
         chosen_classes(options, classes)
     if options.cell_size_m:
         grid_over(extent, GroundFrame.around(crs, extent.bounds), options.cell_size_m)
-    if crs.geodetic_crs is None and {"geojson", "kml"} & set(options.formats):
+    if crs.geodetic_crs is None and {"geojson", "kml", "gpx"} & set(options.formats):
         raise OrthosegError(
-            "GeoJSON and KML need longitude and latitude, and the mosaic's CRS is a local one. "
-            "Use --format shp or csv."
+            "GeoJSON, KML and GPX need longitude and latitude, and the mosaic's CRS is a local "
+            "one. Use --format shp or csv."
         )
 
 
