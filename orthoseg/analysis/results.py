@@ -9,6 +9,7 @@ from pandas import DataFrame, Series
 from pyproj import CRS
 from shapely import Geometry
 
+from orthoseg.measure.groups import Groups
 from orthoseg.measure.results import (
     CountCheck,
     Leaves,
@@ -20,6 +21,7 @@ from orthoseg.measure.results import (
     Yield,
 )
 from orthoseg.measure.selection import OTHER_PLANT
+from orthoseg.measure.weeds import Weeds
 from orthoseg.notices import Notice
 from orthoseg.options.analysis import AnalysisOptions
 from orthoseg.survey.manifest import Manifest, ModelRecord
@@ -79,6 +81,9 @@ class Results:
     `green_cover_percent`, `imaged_percent`, `dry_weight_g` (`_low_g`, `_high_g`) and more."""
     plots_by_class: DataFrame | None = None
     """One row per plot and class, where there are several classes."""
+    groups: Groups | None = None
+    """With `--group-by`."""
+    weeds: Weeds | None = None
     quadrats: GeoDataFrame | None = None
     """With `ground_count`, `detected` and `used`."""
     count_check: CountCheck | None = None

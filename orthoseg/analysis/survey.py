@@ -9,6 +9,7 @@ from geopandas import GeoDataFrame
 
 from orthoseg.analysis.context import Context
 from orthoseg.analysis.foliage import measure_foliage
+from orthoseg.analysis.groups import analyze_groups
 from orthoseg.analysis.heights import add_plant_heights
 from orthoseg.analysis.plants import fill_classes, read_plants
 from orthoseg.analysis.plots import PlotEvidence, analyze_plots
@@ -18,6 +19,7 @@ from orthoseg.analysis.results import Results
 from orthoseg.analysis.stand import emergence_percent, find_stand, sowing_by_spacing, without_gaps
 from orthoseg.analysis.traits import warn_of_lost_colours
 from orthoseg.analysis.vigour import add_vigour
+from orthoseg.analysis.weeds import map_weeds
 from orthoseg.analysis.weights import weigh_plants
 from orthoseg.inputs.survey_inputs import chosen_classes
 from orthoseg.measure.hotspots import find_hotspots
@@ -126,6 +128,8 @@ def _analyze(context: Context, rules: Rules, name: str) -> Results:
         verification=verification,
         plots=plots,
         plots_by_class=plot_classes,
+        groups=analyze_groups(plots, options.group_by),
+        weeds=map_weeds(context, rules, plants, reliability.reasons, in_rows=stand is not None),
         quadrats=quadrats,
         count_check=check,
         dry_weight=dry_weight,

@@ -9,6 +9,7 @@ from orthoseg.cli.messages import print_notes, print_warnings
 from orthoseg.measure.selection import OTHER_PLANT
 from orthoseg.outputs.report.numbers import AREA, LENGTH, MASS, Units, number, quantity, span
 from orthoseg.outputs.summary import SurveyResult
+from orthoseg.text import some
 
 _PLAIN = str.maketrans({"\N{NO-BREAK SPACE}": " ", "²": "2", "±": "+-"})
 _METHODS = {
@@ -84,6 +85,15 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         unsure = f", unreliable in {plots['unreliable']:,}" if plots["unreliable"] else ""
         where = f"{plots['imaged']:,} plots{unsure}"
         yield "Plots", f"{plots['count']:,} {things} in {where}: see plots.csv"
+    if groups := summary.get("groups"):
+        ranked = [each["group"] for each in groups["ranking"] if each["rank"]]
+        best = f"; highest {groups['trait']}: {some(ranked[:3])}" if ranked else ""
+        yield "Groups", f"{len(groups['ranking']):,} by {groups['by']}{best}: see groups.csv"
+    if weeds := summary.get("weeds"):
+        yield "Weeds", f"{weeds['cover_percent']:.1f}% cover, with foliage that has no outline"
+        treated = f"{quantity(weeds['treat_m2'], AREA)}, which saves {weeds['saved_percent']:.0f}%"
+        where = f"{treated}: see spray_zones.shp" if weeds["zones"] else "none"
+        yield "To spray", f"over {weeds['level']}: {where}"
     if rows := summary["rows"]:
         known = "inferred" if rows["spacing_inferred"] else "as sown"
         if summary["emergence_percent"] is None and rows["spacing_inferred"]:

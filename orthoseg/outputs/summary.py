@@ -20,6 +20,7 @@ from orthoseg.measure.results import (
     Yield,
 )
 from orthoseg.notices import Notice, notes, texts
+from orthoseg.outputs.weight_names import exported_name
 from orthoseg.survey.manifest import ModelRecord
 from orthoseg.survey.photos import PhotoManifest
 from orthoseg.units import sized
@@ -86,6 +87,16 @@ def summarise(results: Results) -> dict[str, Any]:
             "count": int(plots["count"].sum()),
             "unreliable": int((~plots["count_reliable"]).sum()),
         }
+    if groups := results.groups:
+        ranking = groups.ranked(groups.leading)
+        summary["groups"] = {
+            "by": groups.by,
+            "trait": exported_name(groups.leading, results.weight_name),
+            "ranking": ranking.astype(object).where(ranking.notna(), None).to_dict("records"),
+        }
+    if weeds := results.weeds:
+        figures = {name: value for name, value in vars(weeds).items() if name != "maps"}
+        summary["weeds"] = figures | {"level": str(weeds.level), "zones": len(weeds.zones)}
     if sample := results.verification:
         summary["sample"] = {
             "patches": len(sample.patches),
