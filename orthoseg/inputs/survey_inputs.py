@@ -17,7 +17,11 @@ from orthoseg.inputs.field_book import join_field_book, read_field_book
 from orthoseg.inputs.harvest import read_harvest
 from orthoseg.inputs.layers import read_layer
 from orthoseg.inputs.lgci_scale import read_scale
+<<<<<<< ours
 from orthoseg.inputs.plot_groups import plot_groups
+=======
+from orthoseg.inputs.logo import read_logo
+>>>>>>> theirs
 from orthoseg.inputs.plot_keys import plot_key_column
 from orthoseg.inputs.quadrat_counts import count_column
 from orthoseg.inputs.saved_fit import read_fit
@@ -41,6 +45,7 @@ class Inputs:
     tables: dict[str, Table] = field(default_factory=dict)
     fit: dict[str, Any] | None = None
     lgci_scale: LgciScale | None = None
+    logo: str | None = None
 
     @property
     def boundary(self) -> shapely.Geometry | None:
@@ -131,7 +136,8 @@ def read_files(
                 raise OrthosegError(f"{path} has no heights under the mosaic. Give this field's.")
     fit = read_fit(new.fit) if new.fit else None
     scale = read_scale(new.lgci_scale, "m") if new.lgci_scale else None
-    return Inputs(in_force, layers, tables, fit, scale)
+    logo = read_logo(new.logo) if new.logo else None
+    return Inputs(in_force, layers, tables, fit, scale, logo)
 
 
 def check_options(
