@@ -1,4 +1,4 @@
-"""The ResNet trunk that both networks stand on."""
+"""The ResNet or ResNeXt trunk of LeafInst and Mask R-CNN."""
 
 import timm
 import torch
@@ -25,13 +25,24 @@ class Standardise(nn.Module):
         return (images - self.mean) / self.std
 
 
+class Layers(nn.ModuleList):
+    """The backbone of a library's network, for the trainer. The network still owns the layers."""
+
+    def freeze(self, parts: int) -> None:
+        """Stop the first layers from learning."""
+        for layer in list(self)[:parts]:
+            layer.requires_grad_(False)
+
+
 class Backbone(nn.Module):
     """(N, 3, H, W) RGB in 0-255 to the stem's map (stride 2) and one map per stage."""
 
     def __init__(self, name: str, stages: int, *, pretrained: bool, pool: bool = True) -> None:
         super().__init__()
-        if not name.startswith("resnet") or not timm.is_model(name):
-            raise OrthosegError(f"backbone {name!r} is not a timm ResNet: try resnet18.a1_in1k.")
+        if not name.startswith(("resnet", "resnext")) or not timm.is_model(name):
+            raise OrthosegError(
+                f"backbone {name!r} is not a timm ResNet or ResNeXt: try resnet18.a1_in1k."
+            )
         try:
             resnet = timm.create_model(name, pretrained=pretrained)
         except (OSError, RuntimeError) as error:

@@ -7,24 +7,40 @@ import torch
 
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.leafinst.network import LeafInst
-from orthoseg.networks.settings import LeafInstSettings, Mask2FormerSettings, NetworkSettings
+from orthoseg.networks.settings import (
+    LeafInstSettings,
+    Mask2FormerSettings,
+    NetworkSettings,
+    RfDetrSettings,
+    YoloSettings,
+)
 from orthoseg.notices import notify
 
 if TYPE_CHECKING:
     from orthoseg.networks.mask2former import Mask2Former
     from orthoseg.networks.mask_rcnn import MaskRcnn
+    from orthoseg.networks.rf_detr import RfDetr
+    from orthoseg.networks.yolo import Yolo
 
-Network: TypeAlias = "LeafInst | MaskRcnn | Mask2Former"
+Network: TypeAlias = "LeafInst | MaskRcnn | Mask2Former | RfDetr | Yolo"
 
 
 def build_network(settings: NetworkSettings, class_count: int, *, pretrained: bool) -> Network:
-    """`pretrained` starts from ImageNet weights, or Mask2Former's checkpoint: one download."""
+    """`pretrained` starts from ImageNet weights, or the library's checkpoint: one download."""
     if isinstance(settings, LeafInstSettings):
         return LeafInst(settings, class_count, pretrained=pretrained)
     if isinstance(settings, Mask2FormerSettings):
         from orthoseg.networks.mask2former import Mask2Former
 
         return Mask2Former(settings, class_count, pretrained=pretrained)
+    if isinstance(settings, RfDetrSettings):
+        from orthoseg.networks.rf_detr import RfDetr
+
+        return RfDetr(settings, class_count, pretrained=pretrained)
+    if isinstance(settings, YoloSettings):
+        from orthoseg.networks.yolo import Yolo
+
+        return Yolo(settings, class_count, pretrained=pretrained)
     from orthoseg.networks.mask_rcnn import MaskRcnn
 
     return MaskRcnn(settings, class_count, pretrained=pretrained)

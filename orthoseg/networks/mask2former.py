@@ -8,31 +8,21 @@ from types import MethodType
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from orthoseg.datasets.records import LabelledImage
-from orthoseg.errors import OrthosegError
 from orthoseg.networks.backbone import Standardise
 from orthoseg.networks.settings import Mask2FormerSettings
-from orthoseg.networks.whole_masks import whole_masks
+from orthoseg.networks.transformers_models import config_text, loading, pretrained_model
+from orthoseg.networks.whole_masks import require_outlines, whole_masks
 
 _LOSSES = {"loss_cross_entropy": "loss_class", "loss_mask": "loss_mask", "loss_dice": "loss_dice"}
 
 
 def _library_model(settings: Mask2FormerSettings, class_count: int, pretrained: bool) -> Any:
-    try:
+    with loading("Mask2Former", "mask2former", settings.checkpoint):
         from transformers import Mask2FormerConfig, Mask2FormerForUniversalSegmentation
-        from transformers.utils import logging
-    except ImportError:
-        raise OrthosegError(
-            "Mask2Former needs transformers: "
-            'run pip install ".[mask2former]" in orthoseg\'s folder.'
-        ) from None
-    # It remarks at length on the layers that new classes replace.
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
+
         stored = json.loads(settings.config) if settings.config else None
         table = stored or Mask2FormerConfig.get_config_dict(settings.checkpoint)[0]
         if table.get("model_type") != "mask2former":
@@ -41,19 +31,7 @@ def _library_model(settings: Mask2FormerSettings, class_count: int, pretrained: 
         config.num_labels, config.num_queries = class_count, settings.queries or config.num_queries
         if not pretrained:
             return Mask2FormerForUniversalSegmentation(config)
-        return Mask2FormerForUniversalSegmentation.from_pretrained(
-            settings.checkpoint,
-            config=config,
-            dtype=torch.float32,
-            use_safetensors=True,
-            ignore_mismatched_sizes=True,
-        )
-    except (OSError, ValueError, SafetensorError) as error:
-        raise OrthosegError(
-            f"Mask2Former cannot be loaded from {settings.checkpoint} "
-            f"({str(error).splitlines()[0][:120]}). Go online once, or give a folder that holds "
-            "config.json and model.safetensors."
-        ) from error
+        return pretrained_model(Mask2FormerForUniversalSegmentation, settings.checkpoint, config)
 
 
 def _focal_class_loss(
@@ -97,8 +75,7 @@ class Mask2Former(nn.Module):
     ) -> None:
         super().__init__()
         whole = _library_model(settings, class_count, pretrained)
-        config = json.dumps(json.loads(whole.config.to_json_string(use_diff=False)))
-        self.settings = replace(settings, config=config)
+        self.settings = replace(settings, config=config_text(whole))
         # The trunk moves here, where the trainer looks for it, and the library only calls it.
         pixel_level = whole.model.pixel_level_module
         self.backbone = _Trunk(pixel_level.encoder)
@@ -110,11 +87,7 @@ class Mask2Former(nn.Module):
 
     def losses(self, pixels: Tensor, images: Sequence[LabelledImage]) -> dict[str, Tensor]:
         """The three losses with the library's weights, each summed over the decoder's layers."""
-        if any(label.mask is None for image in images for label in image.labels):
-            raise OrthosegError(
-                "Mask2Former learns from outlines, and some labels are boxes: outline them with "
-                "orthoseg label, or leave their set out."
-            )
+        require_outlines(images, "Mask2Former")
         pixels, masks = whole_masks(pixels, images)
         labels = [
             masks[0].new_tensor([x.label for x in i.labels], dtype=torch.long) for i in images

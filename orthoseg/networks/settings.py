@@ -1,5 +1,6 @@
 """The shapes of the networks, as recipes and model folders state them. Imports no torch."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -10,7 +11,7 @@ from orthoseg.validation import from_table
 
 @dataclass(frozen=True)
 class LeafInstSettings:
-    """The defaults are the paper's network; `COMPACT` is the one for a CPU.
+    """The defaults have the paper's size; `COMPACT` is the one for a CPU.
 
     `neck`, `head` and `fusion` switch between the rows of the paper's ablation (Table 5).
     """
@@ -28,9 +29,18 @@ class LeafInstSettings:
     fusion_channels: int = 128
     mask_stride: Literal[2, 4, 8] = 4
     neck: Literal["afpn", "fpn"] = "afpn"
-    head: Literal["darh", "dasp", "plain"] = "darh"
-    """`dasp` is DARH without its two residuals; `plain` is CondInst's tower."""
-    fusion: Literal["tcfu", "add"] = "tcfu"
+    head: Literal["darh", "asymmetric", "dasp", "plain"] = "darh"
+    """`dasp` is DARH without its two residuals. `asymmetric`, the paper's "DASP (w/o)", also lacks
+    the deep and deformable branches. `plain` is CondInst's tower."""
+    fusion: Literal["tcfu", "tcfu_paper", "add"] = "tcfu"
+    """`tcfu` narrows the finer map before joining it, for speed; `tcfu_paper` joins it whole."""
+    losses: Literal["sampled", "paper"] = field(default="sampled", repr=False)
+    """`paper` weighs all cells' boxes alike, and takes Dice at every cell of a plant."""
+
+    @property
+    def title(self) -> str:
+        is_baseline = (self.neck, self.head, self.fusion) == ("fpn", "plain", "add")
+        return f"{'CondInst' if is_baseline else 'LeafInst'} on `{self.backbone}`"
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -79,6 +89,10 @@ class MaskRcnnSettings:
             )
 
     @property
+    def title(self) -> str:
+        return f"Mask R-CNN on `{self.backbone}`"
+
+    @property
     def is_compact(self) -> bool:
         return self.size == "compact"
 
@@ -112,17 +126,75 @@ class Mask2FormerSettings:
         if self.focal_gamma < 0 or (self.queries is not None and self.queries < 1):
             raise OrthosegError("focal_gamma must be 0 or more, and queries 1 or more.")
 
+    @property
+    def title(self) -> str:
+        return f"Mask2Former after `{self.checkpoint}`"
 
-NetworkSettings = LeafInstSettings | MaskRcnnSettings | Mask2FormerSettings
+
+@dataclass(frozen=True)
+class RfDetrSettings:
+    """ReLeaf's transformer."""
+
+    architecture: Literal["rf_detr"] = "rf_detr"
+    checkpoint: str = "facebook/dinov2-small"
+    """On the Hugging Face Hub, or a folder: a DINOv2 to build on, or a whole RF-DETR."""
+    queries: int | None = None
+    """The most instances in one window. None is 100, or a whole RF-DETR's own."""
+    window_px: int = 224
+    """The size of the crops that it learned from. Training sets it."""
+    config: str = ""
+    """As for Mask2Former."""
+    size_multiple_px = 32
+
+    def __post_init__(self) -> None:
+        if self.window_px < 32 or (self.queries is not None and self.queries < 1):
+            raise OrthosegError("window_px must be 32 or more, and queries 1 or more.")
+
+    @property
+    def title(self) -> str:
+        return f"RF-DETR after `{self.checkpoint}`"
+
+
+@dataclass(frozen=True)
+class YoloSettings:
+    """One of Ultralytics' segmentation networks."""
+
+    architecture: Literal["yolo"] = "yolo"
+    model: str = "yolo26n-seg"
+    size_multiple_px = 32
+
+    def __post_init__(self) -> None:
+        # Ultralytics would also take a path or an address, and import what that file names.
+        if not re.fullmatch(r"yolo(v8|11|12|26)[nsmlx]-seg", self.model):
+            raise OrthosegError(
+                f"model is {self.model!r}: use a name like yolo26n-seg, of version v8, 11, 12 or "
+                "26 and size n, s, m, l or x."
+            )
+
+    @property
+    def title(self) -> str:
+        return f"Ultralytics' `{self.model}`"
+
+
+TransformerSettings = Mask2FormerSettings | RfDetrSettings
+NetworkSettings = LeafInstSettings | MaskRcnnSettings | TransformerSettings | YoloSettings
+_PLAIN_TABLES: dict[str, type[NetworkSettings]] = {
+    "mask2former": Mask2FormerSettings,
+    "rf_detr": RfDetrSettings,
+    "yolo": YoloSettings,
+}
 
 
 def network_settings(table: Mapping[str, Any], where: str) -> NetworkSettings:
     """Settings from a file's table. LeafInst starts from `size`: "compact" or "paper"."""
-    if table.get("architecture") == "mask_rcnn":
+    architecture = str(table.get("architecture", "leafinst"))
+    if architecture not in (known := ["leafinst", "mask_rcnn", *_PLAIN_TABLES]):
+        raise OrthosegError(f"{where}: architecture is {architecture!r}: use {', '.join(known)}.")
+    if architecture in _PLAIN_TABLES:
+        return from_table(_PLAIN_TABLES[architecture], table, where)
+    if architecture == "mask_rcnn":
         usual = asdict(COMPACT_MASK_RCNN) if table.get("size") == "compact" else {}
         return from_table(MaskRcnnSettings, {**usual, **table}, where)
-    if table.get("architecture") == "mask2former":
-        return from_table(Mask2FormerSettings, table, where)
     changes = dict(table)
     size = changes.pop("size", "compact")
     if size not in ("compact", "paper"):

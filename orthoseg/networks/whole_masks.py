@@ -8,6 +8,22 @@ from torch import Tensor
 
 from orthoseg.datasets.crops import paint
 from orthoseg.datasets.records import LabelledImage
+from orthoseg.errors import OrthosegError
+
+
+def require_outlines(images: Sequence[LabelledImage], network: str) -> None:
+    """For a network that would learn a box as a rectangular plant."""
+    if any(label.mask is None for image in images for label in image.labels):
+        raise OrthosegError(
+            f"{network} learns from outlines, and some labels are boxes: outline them with "
+            "orthoseg label, or leave their set out."
+        )
+
+
+def centred_boxes(image: LabelledImage, side_px: int) -> Tensor:
+    """(labels, 4): each box's centre, width and height, as shares of a square input's side."""
+    boxes = torch.tensor([label.box for label in image.labels]).float().view(-1, 4) / side_px
+    return torch.cat(((boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]), 1)
 
 
 def whole_masks(pixels: Tensor, images: Sequence[LabelledImage]) -> tuple[Tensor, list[Tensor]]:

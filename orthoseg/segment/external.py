@@ -39,10 +39,13 @@ def load_external(path: Path, device: str, threshold: float | None) -> Model:
         segmenter = _mask2former(path, device, threshold)
         files = sorted([*path.glob("*.json"), *path.glob("*.safetensors")])
     else:
+        from orthoseg.networks.yolo import load_checkpoint
         from orthoseg.segment.yolo import USUAL_THRESHOLD, YoloSegmenter
 
         threshold = USUAL_THRESHOLD if threshold is None else threshold
-        segmenter, files = YoloSegmenter(path, device, threshold), [path]
+        network = load_checkpoint(path).to(device)
+        classes = [str(network.names[n]) for n in range(len(network.names))]
+        segmenter, files = YoloSegmenter(network, classes, threshold), [path]
     digest = sha256(repr(threshold).encode())
     for file in files:
         with file.open("rb") as opened:

@@ -1,18 +1,14 @@
-"""An Ultralytics YOLO segmentation checkpoint behind `Segmenter`."""
+"""An Ultralytics YOLO segmentation network behind `Segmenter`."""
 
-import os
 from collections.abc import Sequence
+from copy import deepcopy
 from math import inf
-from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 
-from orthoseg.errors import OrthosegError
 from orthoseg.segment.enlarged import enlarged_mask
 from orthoseg.segment.masks import padded, separate, warn_of_cap
 from orthoseg.segment.protocol import Instance
@@ -24,59 +20,16 @@ CAP = 3000
 """Ten times Ultralytics' own, which a tile of seedlings would pass."""
 
 
-def import_ultralytics() -> Any:
-    """Unless told otherwise, it stays off the network and installs nothing."""
-    os.environ.setdefault("YOLO_OFFLINE", "true")
-    os.environ.setdefault("YOLO_AUTOINSTALL", "false")
-    had_threads, open_image = "OMP_NUM_THREADS" in os.environ, Image.open
-    try:
-        import ultralytics
-    except ImportError as error:
-        raise OrthosegError(
-            f"A YOLO checkpoint needs Ultralytics ({error}): "
-            'run pip install ".[yolo]" in orthoseg\'s folder.'
-        ) from error
-    Image.open = open_image  # Its own fails on any bad file for lack of a HEIF plug-in.
-    if not had_threads:  # It sets this to 1, which would slow every model loaded later.
-        os.environ.pop("OMP_NUM_THREADS", None)
-    return ultralytics
-
-
-def _load(path: Path) -> Any:
-    """The file is a pickle, so nothing is built from it but tensors and known layers."""
-    import_ultralytics()
-    from ultralytics.nn import tasks
-
-    # With an older torch, Ultralytics would quietly load the whole pickle.
-    if not getattr(getattr(tasks, "_SafeLoad", None), "SUPPORTED", False):
-        raise OrthosegError(
-            "This Ultralytics or PyTorch is too old to load a checkpoint safely: "
-            'run pip install ".[yolo]" in orthoseg\'s folder.'
-        )
-    try:
-        # It rewrites some paths, such as any with an apostrophe, and then looks for them online.
-        with patch("ultralytics.utils.downloads.attempt_download_asset", str):
-            checkpoint, _ = tasks.torch_safe_load(str(path.absolute()), safe_only=True)
-        network = checkpoint.get("ema") or checkpoint["model"]
-    except Exception as error:  # A foreign pickle can fail in any way.
-        raise OrthosegError(
-            f"{path} is damaged, or holds more than Ultralytics' own layers, and was not loaded: "
-            "give the best.pt or last.pt that an unmodified Ultralytics wrote."
-        ) from error
-    if not isinstance(network, tasks.SegmentationModel):
-        raise OrthosegError(f"{path} gives no masks: use a YOLO segmentation model (-seg).")
-    return network
-
-
 class YoloSegmenter:
     """Images are not resized, and masks are made at their full resolution."""
 
-    def __init__(self, path: Path, device: str, score_threshold: float) -> None:
-        network = _load(path).float().eval()
-        network.model[-1].max_det = CAP
-        self._network = network.fuse(verbose=False).to(device)
-        self._device, self.score_threshold = device, score_threshold
-        self.classes: Sequence[str] = [str(network.names[n]) for n in range(len(network.names))]
+    def __init__(self, network: Any, classes: Sequence[str], score_threshold: float) -> None:
+        """`network` is Ultralytics', and runs where it lies."""
+        # A copy, since fusing removes layers that training needs.
+        self._network = deepcopy(network).float().eval().fuse(verbose=False)
+        self._network.model[-1].max_det = CAP
+        self._device = next(network.parameters()).device
+        self.classes, self.score_threshold = classes, score_threshold
 
     @torch.inference_mode()
     def segment(self, images: NDArray[np.uint8]) -> list[list[Instance]]:

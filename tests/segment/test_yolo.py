@@ -12,6 +12,7 @@ from orthoseg import OrthosegError
 from orthoseg.cli.main import main
 from orthoseg.datasets.coco import write_coco
 from orthoseg.datasets.records import LabelSet
+from orthoseg.networks.yolo import import_ultralytics
 from orthoseg.segment import yolo
 from orthoseg.segment.loading import load_model
 from tests.labelled_fields import write_orchard
@@ -25,7 +26,7 @@ FIELD = planted(3, 4, 32, 24)
 def ultralytics(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("YOLO_CONFIG_DIR", str(tmp_path_factory.mktemp("ultralytics")))
-        yield yolo.import_ultralytics()
+        yield import_ultralytics()
 
 
 def write_checkpoint(path, shape):

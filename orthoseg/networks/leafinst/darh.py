@@ -41,27 +41,38 @@ class DeformableConv(nn.Module):
 
 
 class Dasp(nn.Module):
-    """Equations 10-15: a quarter of the channels each through four shapes of convolution."""
+    """Equations 10-15: an equal share of the channels through each shape of convolution."""
 
-    def __init__(self, channels: int, levels: int) -> None:
+    def __init__(self, channels: int, levels: int, *, asymmetric_only: bool) -> None:
         super().__init__()
-        self.quarter = quarter = channels // 4
-        self.horizontal = Tower(quarter, [(1, 3), (3, 1)], levels)
-        self.vertical = Tower(quarter, [(3, 1), (1, 3)], levels)
-        self.deep = Tower(quarter, [3, 3], levels)
-        self.deformable = SharedBlock(DeformableConv(quarter), quarter, levels)
+        self.share = share = channels // (2 if asymmetric_only else 4)
+        self.horizontal = Tower(share, [(1, 3), (3, 1)], levels)
+        self.vertical = Tower(share, [(3, 1), (1, 3)], levels)
+        self.asymmetric_only = asymmetric_only
+        if not asymmetric_only:
+            self.deep = Tower(share, [3, 3], levels)
+            self.deformable = SharedBlock(DeformableConv(share), share, levels)
         self.linear = nn.Conv2d(channels, channels, 1)
 
     def forward(self, features: Tensor, level: int) -> Tensor:
-        branches = (self.horizontal, self.vertical, self.deep, self.deformable)
-        parts = zip(branches, features.split(self.quarter, 1), strict=True)
+        square = () if self.asymmetric_only else (self.deep, self.deformable)
+        branches = (self.horizontal, self.vertical, *square)
+        parts = zip(branches, features.split(self.share, 1), strict=True)
         return self.linear(torch.cat([branch(part, level) for branch, part in parts], 1))
 
 
 class Darh(nn.Module):
     """Equations 3-5. The inner residual scales the expanded input, as in equation 16."""
 
-    def __init__(self, channels: int, expansion: int, levels: int, *, residuals: bool) -> None:
+    def __init__(
+        self,
+        channels: int,
+        expansion: int,
+        levels: int,
+        *,
+        residuals: bool,
+        asymmetric_only: bool = False,
+    ) -> None:
         super().__init__()
         wide = channels * expansion
         separable = nn.Sequential(
@@ -69,7 +80,7 @@ class Darh(nn.Module):
             conv(channels, wide, 1),
         )
         self.expand = SharedBlock(separable, wide, levels)
-        self.dasp = Dasp(wide, levels)
+        self.dasp = Dasp(wide, levels, asymmetric_only=asymmetric_only)
         self.restore = SharedBlock(conv(wide, channels, 1), channels, levels)
         self.residuals = residuals
 

@@ -73,9 +73,17 @@ def _mask_losses(
 
 
 def leafinst_losses(
-    maps: Sequence[Tensor], images: Sequence[LabelledImage], strides: Sequence[int]
+    maps: Sequence[Tensor],
+    images: Sequence[LabelledImage],
+    strides: Sequence[int],
+    *,
+    every_cell: bool = False,
 ) -> dict[str, Tensor]:
-    """The unweighted losses of the network's `maps` for a batch of equally large `images`."""
+    """The unweighted losses of the network's `maps` for a batch of equally large `images`.
+
+    With `every_cell` the box and mask losses are plain means over the plants' cells, as in the
+    paper. Otherwise central cells' boxes count for more, and masks are drawn at a sample of cells.
+    """
     features, *levels = (each.float() for each in maps)
     device, (height, width) = features.device, (images[0].height, images[0].width)
     grid = cell_grid(height, width, strides)
@@ -107,7 +115,7 @@ def leafinst_losses(
     centerness = torch.from_numpy(np.stack([t.centerness for t in targets])[image_of, cell_of])
     centerness = centerness.to(boxes)
     box_error = _giou_loss(boxes, true_boxes)
-    box_weight = centerness * weight[image_of, 0]
+    box_weight = weight[image_of, 0] * (1 if every_cell else centerness)
     losses["box"] = (box_error * box_weight).sum() / box_weight.sum()
     losses["centerness"] = binary_cross_entropy_with_logits(
         chosen[:, outputs.CENTERNESS], centerness
@@ -120,7 +128,8 @@ def leafinst_losses(
     for index, image_features in enumerate(features.unbind()):
         own = np.flatnonzero(image_of == index)
         if len(own):
-            own = own[torch.randperm(len(own)).numpy()[:_MASKS_PER_IMAGE]]
+            if not every_cell:
+                own = own[torch.randperm(len(own)).numpy()[:_MASKS_PER_IMAGE]]
             parameters, theirs = chosen[own][:, outputs.CONTROLLER], [labels[n] for n in own]
             dice.append(_mask_losses(image_features, parameters, frames[own], theirs, size))
     losses["mask"] = torch.cat(dice).mean()
