@@ -1,6 +1,7 @@
 """Random crops of labelled images, and the changes of light and sharpness that cameras make."""
 
 from dataclasses import replace
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from orthoseg.datasets.records import Label, LabelledImage
 
+Turns = Literal["any", "quarter", "half", "none"]
 _SMALLEST_PX = 5.0
 _LEAST_SHOWN = 0.25
 
@@ -49,18 +51,22 @@ def random_crop(
     around: Label | None = None,
     *,
     round_plants: bool = False,
+    turns: Turns = "any",
+    mirror: bool = True,
+    stretch: float = 0.04,
 ) -> LabelledImage:
     """A square of the image, scaled, turned and mirrored, that shows `around` if given.
 
     Boxes turn by right angles only, unless they hold `round_plants`: another shape would not fit
     its turned box. Labels that end up as slivers, and crowds, become unknown ground.
     """
-    turns = round_plants or all(label.mask is not None for label in image.labels)
-    angle = rng.uniform(0, 2 * np.pi) if turns and rng.random() < 0.5 else 0.0
-    angle += rng.integers(4) * np.pi / 2
+    can_turn = round_plants or all(label.mask is not None for label in image.labels)
+    angle = rng.uniform(0, 2 * np.pi) if turns == "any" and can_turn and rng.random() < 0.5 else 0.0
+    ways = {"any": 4, "quarter": 4, "half": 2, "none": 1}[turns]
+    angle += rng.integers(ways) * 2 * np.pi / ways
     cos, sin = np.cos(angle), np.sin(angle)
-    stretch = np.exp(rng.normal(0, 0.04, 2)) * (rng.choice((-1, 1)), 1)
-    linear = scale * np.array([[cos, -sin], [sin, cos]]) * stretch
+    sides = np.exp(rng.normal(0, stretch, 2)) * (rng.choice((-1, 1)) if mirror else 1, 1)
+    linear = scale * np.array([[cos, -sin], [sin, cos]]) * sides
     extent, half = np.array([image.width, image.height]), size_px / scale / 2
     spots = rng.random((30, 2)) * extent
     known = [True] if image.complete is None else image.complete[*spots.astype(int).T[::-1]]

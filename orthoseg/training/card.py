@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from orthoseg.networks.settings import LeafInstSettings, Mask2FormerSettings
+from orthoseg.networks.settings import TransformerSettings, YoloSettings
 from orthoseg.segment.folder import ModelSettings
-
-IMAGENET = "timm's ImageNet weights"
+from orthoseg.training.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,21 @@ class Provenance:
     """TOML."""
 
 
+def starting_point(recipe: Recipe) -> str:
+    """The weights that a recipe's training begins with, in a few words."""
+    if recipe.start_from:
+        return f"`{Path(recipe.start_from).name}`"
+    if recipe.backbone_from:
+        return f"the backbone of `{Path(recipe.backbone_from).name}`"
+    if not recipe.pretrained:
+        return "random weights"
+    if isinstance(recipe.network, TransformerSettings):
+        return f"the weights of `{recipe.network.checkpoint}`"
+    if isinstance(recipe.network, YoloSettings):
+        return "Ultralytics' COCO weights"
+    return "timm's ImageNet weights"
+
+
 def card(
     settings: ModelSettings,
     provenance: Provenance,
@@ -27,13 +42,6 @@ def card(
     graph: str,
 ) -> str:
     """Markdown. `effort` tells of the training's length, and `graph` of the export."""
-    shape, start = settings.network, provenance.start
-    if isinstance(shape, Mask2FormerSettings):
-        network = f"Mask2Former after `{shape.checkpoint}`"
-        start = "that checkpoint" if start == IMAGENET else start
-    else:
-        kind = "LeafInst" if isinstance(shape, LeafInstSettings) else "Mask R-CNN"
-        network = f"{kind} on `{shape.backbone}`"
     scale = (
         f"{100 * settings.resolution_m:.3g} cm a pixel"
         if settings.resolution_m
@@ -42,7 +50,7 @@ def card(
     sources = "\n".join(f"- {line}" for line in provenance.data)
     return f"""# Model card
 
-{network}, for {scale}. {settings.note}
+{settings.network.title}, for {scale}. {settings.note}
 
 Classes: {", ".join(settings.classes)}.
 
@@ -52,7 +60,7 @@ Classes: {", ".join(settings.classes)}.
 
 ## Training
 
-Started from {start}. {effort}
+Started from {provenance.start}. {effort}
 
 ## Scores
 

@@ -30,6 +30,8 @@ class TrainingData:
     validation: tuple[LabelledImage, ...]
     shows_false_finds: bool = True
     """False where the held-out ground is only a rim around each label."""
+    pixel_scale: float = 1.0
+    """How much a typical image is enlarged to fit the crops, where they hold whole images."""
 
     @property
     def typical_size_px(self) -> float:
@@ -90,6 +92,7 @@ def load_data(recipe: Recipe) -> TrainingData:
     if recipe.generated.weight and len(whole.classes) > 1:
         raise OrthosegError("Generated fields have no classes: set single_class, or drop them.")
     fits_memory = sum(image.width * image.height for image in whole.images) < _DECODED_BUDGET_PX
+    is_fitted = recipe.training.whole_images and bool(whole.images)
 
     rng, remaining = np.random.default_rng(recipe.training.seed), iter(whole.images)
     pools, validation, sprites, plants = [], [], [], []
@@ -99,7 +102,8 @@ def load_data(recipe: Recipe) -> TrainingData:
         images = []
         for image in (prepared(next(remaining), source) for _ in labels.images):
             if source.validation or image.group in source.hold_out:
-                validation.append(image)
+                to_fit = recipe.training.crop_px / max(image.width, image.height)
+                validation.append(loose.zoomed(image, to_fit) if is_fitted else image)
             else:
                 decode = fits_memory and source.weight
                 images.append(replace(image, source=image.pixels()) if decode else image)
@@ -126,4 +130,6 @@ def load_data(recipe: Recipe) -> TrainingData:
         own_rng = np.random.default_rng((recipe.training.seed, index, 1))
         field = sampler.scene(own_rng, _FIELD_PX)
         validation.append(replace(field, source=vary_camera(own_rng, field.pixels(), 1.0)))
-    return TrainingData(whole.classes, sampler, tuple(validation))
+    sides = [max(image.width, image.height) for image in whole.images]
+    scale = recipe.training.crop_px / float(np.median(sides)) if is_fitted else 1.0
+    return TrainingData(whole.classes, sampler, tuple(validation), pixel_scale=scale)

@@ -8,9 +8,10 @@ from tempfile import TemporaryDirectory
 import torch
 
 from orthoseg.networks.build import torch_device
+from orthoseg.networks.settings import RfDetrSettings
 from orthoseg.progress import Progress, silent
 from orthoseg.segment.folder import ModelSettings
-from orthoseg.training.card import IMAGENET, Provenance
+from orthoseg.training.card import Provenance, starting_point
 from orthoseg.training.data import load_data
 from orthoseg.training.finish import Trained, finish
 from orthoseg.training.fit import fit, from_model
@@ -38,10 +39,7 @@ def _provenance(recipe: Recipe) -> Provenance:
     if recipe.generated.weight:
         held_out = recipe.generated.validation_fields
         data.append(f"Generated fields{f', {held_out} of them for validation' * bool(held_out)}.")
-    start = IMAGENET if recipe.pretrained else "random weights"
-    if recipe.backbone_from:
-        start = f"the backbone of `{recipe.backbone_from}`"
-    return Provenance(f"`{recipe.start_from}`" if recipe.start_from else start, data, recipe.text)
+    return Provenance(starting_point(recipe), data, recipe.text)
 
 
 def train_recipe(
@@ -67,6 +65,8 @@ def train_recipe(
         else:
             wanted = replace(recipe, pretrained=False) if resuming else recipe
             network, _ = first_network(wanted, data.classes)
+        if isinstance(network.settings, RfDetrSettings):
+            network.settings = replace(network.settings, window_px=recipe.training.crop_px)
         folder.mkdir(parents=True, exist_ok=True)
         trainer = Trainer(network, recipe.training, where)
         first = deepcopy(trainer.averaged) if recipe.start_share else None
@@ -80,7 +80,8 @@ def train_recipe(
             data.classes,
             network.settings,
             recipe.subject,
-            plant_size_px=recipe.plant_size_px or data.typical_size_px,
+            plant_size_px=recipe.plant_size_px or round(data.typical_size_px / data.pixel_scale, 1),
+            pixel_scale=data.pixel_scale,
             any_resolution=recipe.any_resolution,
             note=recipe.note,
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from orthoseg.datasets.augment import Turns
 from orthoseg.datasets.crops import STRATEGIES
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.settings import COMPACT, NetworkSettings, network_settings
@@ -76,10 +77,12 @@ class Schedule:
     minutes: float | None = None
     batch_size: int = 6
     crop_px: int = 224
+    whole_images: bool = False
+    """Each image is resized to fit `crop_px`, as ReLeaf and PlantSeg do, before its `scale`."""
     optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: float = 1e-3
-    decay: Literal["linear", "halving"] = "linear"
-    """Down to nothing over the second half, or halved at 2/3 and 4/5 as in LeafInst's paper."""
+    decay: Literal["linear", "halving", "cosine"] = "linear"
+    """To nothing over the second half, halved at 2/3 and 4/5 (LeafInst), or to 1% (PlantSeg)."""
     backbone_rate: float = 0.5
     """The backbone's share of the learning rate."""
     weight_decay: float = 0.02
@@ -87,6 +90,14 @@ class Schedule:
     """How many of the backbone's stem and stages stay as they are."""
     freeze_norms: bool = False
     mixed_precision: bool = True
+    turns: Turns = "any"
+    """Of crops. Pictures with a sky and a ground want `none`."""
+    mirror: bool = True
+    """Half of the crops, left to right."""
+    stretch: float = 0.04
+    """The standard deviation of each side's change in length."""
+    brightness: tuple[float, float] = (1.0, 1.0)
+    """The range of a factor on all channels, besides `camera_variation`."""
     camera_variation: float = 1.0
     round_plants: bool = False
     """Boxes hold round plants, and so may be turned by any angle."""
@@ -103,6 +114,12 @@ class Schedule:
     def __post_init__(self) -> None:
         if self.crop_px % 32 or self.seed < 0:
             raise OrthosegError("crop_px must be a multiple of 32, and seed 0 or more.")
+        if not 0 < self.brightness[0] <= self.brightness[1]:
+            raise OrthosegError(
+                f"brightness is {list(self.brightness)}: give [least, most], above 0."
+            )
+        if not 0 <= self.stretch <= 0.5:
+            raise OrthosegError(f"stretch is {self.stretch}: give 0 to 0.5.")
         for name in ("steps", "minutes", "batch_size", "crop_px", "learning_rate", "validations"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise OrthosegError(f"{name} is {value}: it must be above 0.")
@@ -161,11 +178,15 @@ def _with_data_from(table: dict[str, Any], path: Path) -> tuple[dict[str, Any], 
     return table, tomli_w.dumps(table)
 
 
+def recipe_table(path: Path) -> tuple[dict[str, Any], str]:
+    """A recipe's whole table, unchecked, and its text."""
+    table, text = _read_table(path)
+    return _with_data_from(table, path) if "data_from" in table else (table, text)
+
+
 def read_recipe(path: Path) -> Recipe:
     """Read and check a recipe."""
-    table, text = _read_table(path)
-    if "data_from" in table:
-        table, text = _with_data_from(table, path)
+    table, text = recipe_table(path)
     return replace(parse_recipe(table, str(path)), folder=path.parent, text=text)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -14,12 +15,14 @@ from orthoseg.datasets.generated.field import generate_field
 from orthoseg.datasets.generated.foliage import generate_foliage
 from orthoseg.datasets.generated.materials import Materials
 from orthoseg.datasets.records import LabelledImage, LabelSet
+from orthoseg.errors import OrthosegError
 from orthoseg.segment.model import Subject
 from orthoseg.training.recipe import Generated, Schedule
 
 _CENTRED_SHARE = 0.7
 """How many crops are placed on a label. The rest fall anywhere, and so teach bare ground."""
 _FEW_PLANTS = 10
+_MOST_TRIES = 1000
 
 
 @dataclass(frozen=True)
@@ -35,21 +38,42 @@ class Pool:
     crowding: float = 0.0
     """The share of crops into which copies of their own plants are pasted."""
 
-    def draw(self, rng: Generator, size_px: int, *, round_plants: bool = False) -> LabelledImage:
-        image = self.labels.images[rng.choice(len(self.labels.images), p=self.chances)]
-        if self.crop != "baseline":
+    def _image(self, rng: Generator) -> LabelledImage:
+        """Cut by the set's strategy. One whose crop loses every label is left out."""
+        for _ in range(_MOST_TRIES):
+            image = self.labels.images[rng.choice(len(self.labels.images), p=self.chances)]
+            if self.crop == "baseline":
+                return image
             alone = replace(self.labels, images=(image,))
-            cropped = apply_strategy(alone, self.crop, seed=int(rng.integers(2**31)))
-            image = next(iter(cropped.images), image)
+            if kept := apply_strategy(alone, self.crop, seed=int(rng.integers(2**31))).images:
+                return kept[0]
+        raise OrthosegError(f"The crop {self.crop} leaves no label in the images: choose another.")
+
+    def draw(self, rng: Generator, schedule: Schedule) -> LabelledImage:
+        image, size_px = self._image(rng), schedule.crop_px
         scale = float(np.exp(rng.uniform(*np.log(self.scale))))
-        around = None
-        if image.labels:
+        to_fit = size_px / max(image.width, image.height)
+        # PlantSeg's gain comes from enlarging its crop to the network's input.
+        if schedule.whole_images or (self.crop != "baseline" and to_fit > 1):
+            scale *= to_fit
+        elif image.labels:
             # Keep a typical plant within the crop, or it would only ever be seen in pieces.
             typical_px = float(np.median([label.size_px for label in image.labels]))
             scale = min(scale, 0.6 * size_px / max(typical_px, 1))
-            if rng.random() < _CENTRED_SHARE:
-                around = image.labels[rng.integers(len(image.labels))]
-        square = random_crop(rng, image, size_px, scale, around, round_plants=round_plants)
+        around = None
+        if image.labels and rng.random() < _CENTRED_SHARE:
+            around = image.labels[rng.integers(len(image.labels))]
+        square = random_crop(
+            rng,
+            image,
+            size_px,
+            scale,
+            around,
+            round_plants=schedule.round_plants,
+            turns=schedule.turns,
+            mirror=schedule.mirror,
+            stretch=schedule.stretch,
+        )
         if self.crowding and rng.random() < self.crowding:
             return crowded(rng, square, int(rng.integers(2, 3 * len(square.labels) + 6)))
         return square
@@ -79,11 +103,13 @@ class Sampler:
         batch = []
         for source in np.searchsorted(shares, draws, "right"):
             if source < len(self.pools):
-                pool = self.pools[source]
-                image = pool.draw(rng, size_px, round_plants=self.schedule.round_plants)
+                image = self.pools[source].draw(rng, self.schedule)
             else:
                 image = self.scene(rng, size_px)
             pixels = vary_camera(rng, image.pixels(), self.schedule.camera_variation)
+            if self.schedule.brightness != (1, 1):
+                gain = rng.uniform(*self.schedule.brightness)
+                pixels = np.asarray(cv2.convertScaleAbs(pixels, alpha=gain), np.uint8)
             # Only the root: at equal shares a network forgets small plants, which come in crowds.
             weight = (
                 (len(image.labels) + _FEW_PLANTS) ** -0.5 if self.schedule.balance_crops else 1.0

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from itertools import count
-from math import isfinite
+from math import cos, isfinite, pi
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -33,9 +33,10 @@ _WARM_UP, _STEADY = 0.02, 0.45
 
 def _optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
     groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
-    for name, parameter in network.named_parameters():
+    backbone = set(network.backbone.parameters())
+    for parameter in network.parameters():
         if parameter.requires_grad:
-            key = (name.startswith("backbone."), parameter.ndim > 1)
+            key = (parameter in backbone, parameter.ndim > 1)
             groups.setdefault(key, []).append(parameter)
     settings = [
         {
@@ -124,6 +125,8 @@ class Trainer:
         if self.schedule.decay == "halving":
             return min(0.01 + done / 0.05, 0.5 ** ((done > 2 / 3) + (done > 4 / 5)))
         warming = min(max(done / _WARM_UP, 0.05), (self.step + 1) / 10)
+        if self.schedule.decay == "cosine":
+            return min(warming, 0.01 + 0.99 * (1 + cos(pi * done)) / 2)
         return min(warming, 1.0, 0.02 + (1 - done) / (1 - _STEADY))
 
     def _learn(self, batch: Sequence[LabelledImage]) -> dict[str, float]:
