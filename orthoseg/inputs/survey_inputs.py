@@ -17,11 +17,8 @@ from orthoseg.inputs.field_book import join_field_book, read_field_book
 from orthoseg.inputs.harvest import read_harvest
 from orthoseg.inputs.layers import read_layer
 from orthoseg.inputs.lgci_scale import read_scale
-<<<<<<< ours
-from orthoseg.inputs.plot_groups import plot_groups
-=======
 from orthoseg.inputs.logo import read_logo
->>>>>>> theirs
+from orthoseg.inputs.plot_groups import plot_groups
 from orthoseg.inputs.plot_keys import plot_key_column
 from orthoseg.inputs.quadrat_counts import count_column
 from orthoseg.inputs.saved_fit import read_fit
