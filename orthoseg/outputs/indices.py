@@ -1,8 +1,6 @@
 """Maps of the vegetation indices, as cloud-optimised GeoTIFFs."""
 
 import math
-import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +12,6 @@ from orthoseg.measure.indices import INDICES, TITLES, indices_for, picture_value
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.mosaic.tiles import Box
 from orthoseg.outputs.rasters import write_grid
-from orthoseg.outputs.written import RECORD_FILE, Written, content_digest
 from orthoseg.stitch.outline import to_map
 
 # Not ndvi.tif, which the program that made the mosaic may have put in the same folder.
@@ -41,15 +38,6 @@ def write_index_maps(mosaic: Mosaic, footprint: shapely.Geometry, folder: Path) 
     for name, grid in grids.items():
         rounded = np.rint(grid * _STEPS) / _STEPS
         write_grid(rounded, transform, mosaic.crs, folder / MAP_FILES[name], TITLES[name], **_QUICK)
-
-
-def keep_index_maps(home: Path, folder: Path, name_for: Callable[[str], str]) -> None:
-    """Without the mosaic, stage the last analysis's maps again, if they are as it wrote them."""
-    written = Written.read(home / RECORD_FILE).files
-    for name in MAP_FILES.values():
-        old = home / name_for(name)
-        if old.is_file() and content_digest(old) in written.get(old.name, ()):
-            shutil.copyfile(old, folder / name)
 
 
 def _from_file(mosaic: Mosaic, footprint: shapely.Geometry) -> tuple[Grids, Affine]:

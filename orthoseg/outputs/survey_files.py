@@ -8,19 +8,18 @@ from typing import Any
 from orthoseg.analysis.results import Results
 from orthoseg.inputs.saved_fit import FIT_FILE, fit_record
 from orthoseg.json_file import write_json
-from orthoseg.measure.stored_traits import CHECK
 from orthoseg.mosaic.display import display_of
 from orthoseg.mosaic.joined import JOINED_FILE
 from orthoseg.mosaic.reader import Mosaic
-from orthoseg.outputs.exports import export, write_csv
-from orthoseg.outputs.indices import keep_index_maps, write_index_maps
+from orthoseg.outputs.indices import MAP_FILES, write_index_maps
 from orthoseg.outputs.leaf_files import write_grades
 from orthoseg.outputs.overview import write_overview
 from orthoseg.outputs.qgis.project import write_project
 from orthoseg.outputs.qgis.styles import add_styles
-from orthoseg.outputs.rasters import write_maps
+from orthoseg.outputs.rasters import WEED_MAPS, keep_maps, write_maps, write_weed_maps
 from orthoseg.outputs.report.survey import write_report
 from orthoseg.outputs.summary import summarise
+from orthoseg.outputs.survey_exports import write_exports
 from orthoseg.outputs.vigour import weak_points
 from orthoseg.outputs.written import SUMMARY_FILE
 from orthoseg.survey import geopackage as gpkg
@@ -44,6 +43,7 @@ def write_layers(survey: Survey, results: Results) -> None:
     survey.put("weak_plants", weak if len(weak := weak_points(results)) else None, "Point")
     survey.put("hotspots", results.hotspots, "Polygon")
     survey.put("suggested_patches", results.patches, "Polygon")
+    survey.put("group_means", results.groups.table if results.groups else None)
     survey.save(**updates.manifest)
 
 
@@ -57,12 +57,13 @@ def write_files(
 ) -> dict[str, Any]:
     """Into the survey's staging folder, which will become `home`. Returns the summary."""
     folder = survey.path.parent
-    _export(survey, results, folder)
     write_maps(results.maps, results.crs, folder, results.weight_name)
     if mosaic:
         write_index_maps(mosaic, results.footprint, folder)
+        _write_weeds(survey, results, folder)
     else:
-        keep_index_maps(home, folder, name_for)
+        keep_maps([*MAP_FILES.values(), *WEED_MAPS], home, folder, name_for)
+    write_exports(survey, results, folder)
     if results.dry_weight and results.options.harvest:
         write_json(fit_record(results.dry_weight.models), folder / FIT_FILE)
     if results.leaves:
@@ -89,26 +90,8 @@ def write_files(
     return write_json(summary, folder / SUMMARY_FILE)
 
 
-def _export(survey: Survey, results: Results, folder: Path) -> None:
-    stand, formats = results.stand, results.options.formats
-    others = {
-        "added_points": (survey.features("added_points").explode() if formats else None, 0),
-        "rows": (stand.rows if stand else None, 1),
-        "gaps": (stand.gaps if stand else None, 1),
-        "hotspots": (results.hotspots, 2),
-        "plots": (results.plots, 2),
-        "weak_plants": (weak_points(results), 0),
-    }
-    for suffix in formats:
-        for name in results.models:
-            chunks = (chunk.drop(columns=CHECK, errors="ignore") for chunk in survey.chunks(name))
-            export(chunks, folder / f"{name}.{suffix}", 2)
-        for name, (layer, dimensions) in others.items():
-            if layer is not None and len(layer):
-                export([layer], folder / f"{name}.{suffix}", dimensions)
-    if len(weak := weak_points(results)):
-        export([weak], folder / "weak_plants.csv", 0)
-    if results.plots is not None:
-        write_csv(results.plots, folder / "plots.csv")
-    if results.plots_by_class is not None:
-        write_csv(results.plots_by_class, folder / "plots_by_class.csv")
+def _write_weeds(survey: Survey, results: Results, folder: Path) -> None:
+    weeds = results.weeds
+    survey.put("spray_zones", weeds.zones if weeds else None, "Polygon")
+    if weeds:
+        write_weed_maps(weeds.maps, results.crs, folder)
