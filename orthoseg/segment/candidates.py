@@ -37,6 +37,8 @@ CANDIDATE = np.dtype(
 )
 """Stored in surveys as it is, so a change needs a migration."""
 Candidates = NDArray[np.void]
+_PIXELS_PER_SPARE = 2500
+"""Rough ground has thousands of faint boxes in a tile, and each takes time."""
 _FEWEST_CELLS = 8
 _DARK = 10
 """Added to the sum of the channels, so that noise in the dark is no colour."""
@@ -62,6 +64,12 @@ def propose(segmenter: Segmenter, images: NDArray[np.uint8]) -> tuple[Any, list[
         answer: tuple[Any, list[Sketches]] = segmenter.segment_with_spares(images)
         return answer
     return segmenter.segment(images), [Sketches()] * len(images)
+
+
+def most_spares(images: NDArray[np.uint8]) -> int:
+    """For each of (N, H, W, 3) images."""
+    _, height, width, _ = images.shape
+    return int(height * width // _PIXELS_PER_SPARE + 1)
 
 
 def frames_around(boxes: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -17,10 +17,13 @@ from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import Network, build_network
 from orthoseg.networks.settings import LeafInstSettings, Mask2FormerSettings, MaskRcnnSettings
 from orthoseg.notices import notify
+from orthoseg.segment.boxes import LEAST_SPARE
+from orthoseg.segment.candidates import Sketches, most_spares
 from orthoseg.segment.enlarged import enlarged_mask
 from orthoseg.segment.folder import WEIGHTS, ModelSettings
 from orthoseg.segment.leafinst import LeafInstSegmenter
-from orthoseg.segment.masks import SoftMask, padded, separate, warn_of_cap
+from orthoseg.segment.mask_rcnn import Regions, decode
+from orthoseg.segment.masks import padded, separate, warn_of_cap
 from orthoseg.segment.protocol import Instance, Segmenter
 
 _FULL_QUERIES = 0.8
@@ -105,22 +108,29 @@ class MaskRcnnSegmenter(_Predictor):
     score_threshold: float
 
     def segment(self, images: NDArray[np.uint8]) -> list[list[Instance]]:
+        return [found for found, _ in self._decoded(images, 0)]
+
+    def segment_with_spares(
+        self, images: NDArray[np.uint8]
+    ) -> tuple[list[list[Instance]], list[Sketches]]:
+        decoded = self._decoded(images, most_spares(images))
+        return [found for found, _ in decoded], [spares for _, spares in decoded]
+
+    def _decoded(
+        self, images: NDArray[np.uint8], spares: int
+    ) -> list[tuple[list[Instance], Sketches]]:
         _, height, width, _ = images.shape
-        grown = padded(images, self.network.settings.size_multiple_px)
-        results = []
-        for found in self.predict(grown, self.score_threshold):
-            columns = (
-                found[key].float().cpu().numpy() for key in ("boxes", "scores", "labels", "masks")
+        grown, threshold = (
+            padded(images, self.network.settings.size_multiple_px),
+            self.score_threshold,
+        )
+        least = LEAST_SPARE * threshold if spares else threshold
+        return [
+            decode(
+                Regions(**{k: v.cpu().numpy() for k, v in found.items()}), threshold, height, width
             )
-            masks = []
-            for box, score, label, mask in zip(*columns, strict=True):
-                x0, y0, x1, y1 = box.round().astype(int).tolist()
-                if x0 < min(x1, width) and y0 < min(y1, height):
-                    soft = np.asarray(cv2.resize(mask[0], (x1 - x0, y1 - y0))) - 0.5
-                    shown = soft[: height - y0, : width - x0]
-                    masks.append(SoftMask(shown, y0, x0, float(score), int(label) - 1))
-            results.append(separate(masks, height, width))
-        return results
+            for found in self.predict(grown, threshold, least, spares)
+        ]
 
 
 @dataclass

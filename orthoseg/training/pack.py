@@ -70,8 +70,9 @@ def write_pack(recipe_path: Path, pack: Path) -> str:
     network, classes = first_network(recipe)
     weights = half_precision(network)
     with_weights = len(weights) <= _MOST_WEIGHT_BYTES
-    if recipe.start_from and not with_weights:
-        raise OrthosegError(f"{recipe.start_from} is too large to pack: drop start_from.")
+    for key in ("start_from", "backbone_from"):
+        if (start := getattr(recipe, key)) and not with_weights:
+            raise OrthosegError(f"The network from {start} is too large to pack: drop {key}.")
     for quality in _QUALITIES:
         with TemporaryDirectory(dir=pack.parent) as name:
             root = Path(name)
