@@ -14,6 +14,7 @@ from orthoseg.detect.models import load_models
 from orthoseg.detect.resolution import asked_scale
 from orthoseg.errors import OrthosegError
 from orthoseg.inputs.good_leaves import has_marks
+from orthoseg.inputs.logo import read_logo
 from orthoseg.inputs.photo_folder import find_photos
 from orthoseg.notices import Notice, collecting, notify
 from orthoseg.options.surveys import AnalyzeOptions, RunOptions
@@ -50,7 +51,7 @@ def run_photos(source: Path, home: Path, options: RunOptions, progress: Progress
     records = {layer: ModelRecord.of(model) for layer, model in models.items()}
     rules, stale = Rules.read(records, options, pixel_m), set[str]()
     asked_scale(pixel_m, first := next(iter(models.values())), options)  # Errors before any work.
-    lenient = _lenient(first, options)
+    lenient, logo = _lenient(first, options), read_logo(options.logo) if options.logo else None
     with folder_lock(home), collecting() as notices:
         with suppress(OrthosegError):
             stale = read_photo_manifest(home).files if options.overwrite else stale
@@ -62,6 +63,7 @@ def run_photos(source: Path, home: Path, options: RunOptions, progress: Progress
             analysis=options.stored(),
             warnings=tuple(notice.text for notice in notices),
             least_score=lenient.score_threshold if lenient else None,
+            logo=logo,
         )
         table = home / _LEAVES_FILE
         if not options.good_leaves and table.is_file() and has_marks(table):
@@ -109,7 +111,13 @@ def analyze_again(home: Path, keywords: Mapping[str, Any], progress: Progress) -
             options = options.changed(good_leaves=marked)
         places = [home / (manifest.source_from_results or manifest.source), Path(manifest.source)]
         source = Path(options.mosaic or next(filter(Path.exists, places), manifest.source))
-        manifest = replace(manifest, source=str(source.resolve()), analysis=options.stored())
+        logo = read_logo(keywords["logo"]) if keywords.get("logo") else manifest.logo
+        manifest = replace(
+            manifest,
+            source=str(source.resolve()),
+            analysis=options.stored(),
+            logo=logo if options.logo else None,
+        )
         with collecting():
             survey = PhotoSurvey(home, manifest, find_photos(source))
         survey.check_photos()

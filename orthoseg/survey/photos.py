@@ -56,6 +56,8 @@ class PhotoManifest:
     warnings: tuple[str, ...] = ()
     least_score: float | None = None
     """How far down the first model was asked, where that is below its own threshold."""
+    logo: str | None = None
+    """The report's logo, as a data URL."""
     format_version: int = _FORMAT_VERSION
 
     @property

@@ -43,6 +43,7 @@ def store_inputs(survey: Survey, inputs: Inputs) -> AnalysisOptions:
         columns_checked=True,
         fit=(inputs.fit or earlier.fit) if options.fit else None,
         lgci_scale=scale if options.lgci_scale else None,
+        logo=(inputs.logo or earlier.logo) if options.logo else None,
         hedged_plots=() if "plots" in inputs.layers else earlier.hedged_plots,
     )
     return options
