@@ -6,7 +6,7 @@ BIN := .venv/bin
 # Installed in place, so that the models and presets beside the package are the ones used.
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev,sam,cluster,mask2former,yolo]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,sam,cluster,mask2former,rf-detr,yolo]"
 	touch $@
 
 demo: .venv/installed

@@ -43,11 +43,12 @@ class EvaluateOptions(LabelledAreaOptions, ViewOptions):
 
 class DatasetOptions(OverwriteOption, LabelledAreaOptions):
     validation_share: float | None = option("Hold out this much as val.json: 0.2.", "SHARE")
+    test_share: float | None = option("Hold out this much more as test.json.", "SHARE")
     split_by: Literal["group", "ground"] | None = option(
         "Hold out whole groups of images, or as for a mosaic, part of each image's ground."
     )
     seed: NonNegativeInt = option(
-        "Chooses the split.", default=0, needs=("validation_share", "split_by")
+        "Chooses the split.", default=0, needs=("validation_share", "test_share", "split_by")
     )
     tile_size: Annotated[int | None, Field(ge=32, le=8192)] = option(
         "Cut into tiles. By default only a mosaic is, at 512.", "PX"
@@ -71,3 +72,4 @@ class LabelOptions(OverwriteOption, DeviceOption, LayerOptions):
 
 class StudyOptions(DeviceOption):
     model: Repeated[str | Path] = option("A further ready model, or a plug-in.", "MODEL", ())
+    minutes: PositiveFloat | None = option("Train each model this long, whatever the file says.")
