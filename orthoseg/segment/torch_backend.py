@@ -15,7 +15,13 @@ from safetensors.torch import load_file
 
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import Network, build_network
-from orthoseg.networks.settings import LeafInstSettings, Mask2FormerSettings, MaskRcnnSettings
+from orthoseg.networks.settings import (
+    LeafInstSettings,
+    Mask2FormerSettings,
+    MaskRcnnSettings,
+    RfDetrSettings,
+    YoloSettings,
+)
 from orthoseg.notices import notify
 from orthoseg.segment.boxes import LEAST_SPARE
 from orthoseg.segment.candidates import Sketches, most_spares
@@ -25,6 +31,8 @@ from orthoseg.segment.leafinst import LeafInstSegmenter
 from orthoseg.segment.mask_rcnn import Regions, decode
 from orthoseg.segment.masks import padded, separate, warn_of_cap
 from orthoseg.segment.protocol import Instance, Segmenter
+from orthoseg.segment.rf_detr import RfDetrSegmenter
+from orthoseg.segment.yolo import YoloSegmenter
 
 _FULL_QUERIES = 0.8
 """Some queries stay idle even where plants are missed, so this share in use is the cap."""
@@ -120,17 +128,13 @@ class MaskRcnnSegmenter(_Predictor):
         self, images: NDArray[np.uint8], spares: int
     ) -> list[tuple[list[Instance], Sketches]]:
         _, height, width, _ = images.shape
-        grown, threshold = (
-            padded(images, self.network.settings.size_multiple_px),
-            self.score_threshold,
-        )
+        grown = padded(images, self.network.settings.size_multiple_px)
+        threshold, decoded = self.score_threshold, []
         least = LEAST_SPARE * threshold if spares else threshold
-        return [
-            decode(
-                Regions(**{k: v.cpu().numpy() for k, v in found.items()}), threshold, height, width
-            )
-            for found in self.predict(grown, threshold, least, spares)
-        ]
+        for found in self.predict(grown, threshold, least, spares):
+            regions = Regions(**{name: column.cpu().numpy() for name, column in found.items()})
+            decoded.append(decode(regions, threshold, height, width))
+        return decoded
 
 
 @dataclass
@@ -181,4 +185,9 @@ def torch_segmenter(network: Network, classes: Sequence[str], score_threshold: f
         return LeafInstSegmenter(TorchForward(network), network.settings, classes, score_threshold)
     if isinstance(network.settings, Mask2FormerSettings):
         return Mask2FormerSegmenter(network, classes, score_threshold)
+    if isinstance(network.settings, RfDetrSettings):
+        window_px = network.settings.window_px
+        return RfDetrSegmenter(TorchForward(network), window_px, classes, score_threshold)
+    if isinstance(network.settings, YoloSettings):
+        return YoloSegmenter(network.whole, classes, score_threshold)
     return MaskRcnnSegmenter(network, classes, score_threshold)

@@ -11,7 +11,7 @@ from torch import Tensor
 from orthoseg.errors import OrthosegError
 from orthoseg.networks.build import Network, build_network
 from orthoseg.networks.leafinst.afpn import Afpn
-from orthoseg.networks.settings import Mask2FormerSettings
+from orthoseg.networks.settings import LeafInstSettings, MaskRcnnSettings, TransformerSettings
 from orthoseg.segment.folder import SETTINGS, find_folder, read_settings
 from orthoseg.segment.torch_backend import load_network
 from orthoseg.training.recipe import Recipe
@@ -61,7 +61,10 @@ def _folder(recipe: Recipe, name: str) -> Path:
 
 def _take_backbone(network: Network, folder: Path) -> None:
     """With the AFPN on top of it, where both networks have one."""
-    pair = network, load_network(folder, read_settings(folder))
+    settings, on_resnet = read_settings(folder), (LeafInstSettings, MaskRcnnSettings)
+    if not (isinstance(network.settings, on_resnet) and isinstance(settings.network, on_resnet)):
+        raise OrthosegError("backbone_from is for LeafInst and Mask R-CNN: use start_from.")
+    pair = network, load_network(folder, settings)
     necks = [part for each in pair for part in each.modules() if isinstance(part, Afpn)]
     try:
         network.backbone.load_state_dict(pair[1].backbone.state_dict())
@@ -85,7 +88,7 @@ def first_network(
         classes = classes or read_settings(folder).classes
         return continued(folder, classes), tuple(classes)
     classes, network = classes or ("plant",), recipe.network
-    if isinstance(network, Mask2FormerSettings) and (recipe.folder / network.checkpoint).is_dir():
+    if isinstance(network, TransformerSettings) and (recipe.folder / network.checkpoint).is_dir():
         network = replace(network, checkpoint=str(recipe.folder / network.checkpoint))
     pretrained = recipe.pretrained and not recipe.backbone_from
     built = build_network(network, len(classes), pretrained=pretrained)
