@@ -3,6 +3,7 @@
 import time
 from copy import deepcopy
 from dataclasses import dataclass, field
+from math import sqrt
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,7 @@ from orthoseg.training.validation import THRESHOLDS, Scores, validate
 _LOG_STEPS = 10
 _CHECKPOINT_SECONDS = 60
 _IN_CHECKPOINT = ("best_f1", "start_f1", "kept_step", "log")
-_NOISE_F1 = 0.02
-"""A later network replaces the best unless it is clearly worse: held-out sets are small."""
+_LEAST_NOISE_F1 = 0.02
 
 
 @dataclass
@@ -63,12 +63,21 @@ def from_model(network: Network, data: TrainingData) -> Fit:
     return result
 
 
+def _noise_f1(scores: Scores | None) -> float:
+    """Two standard errors of a share. A later network replaces the best unless it is so much worse.
+
+    Held-out sets are small, and a half-trained network that leads by luck does worse elsewhere.
+    """
+    true = scores.whole.true if scores else 0
+    return max(_LEAST_NOISE_F1, 1 / sqrt(max(true, 1)))
+
+
 def _judge(fit: Fit, trainer: Trainer, data: TrainingData) -> None:
     f1 = 0.0
     if scores := held_out_scores(trainer.averaged, data):
         f1 = scores.merit
         fit.log.append({"step": trainer.step, "seconds": trainer.seconds, "f1": f1})
-    if f1 >= max(fit.best_f1 - _NOISE_F1, fit.start_f1 or 0):
+    if f1 >= max(fit.best_f1 - _noise_f1(scores), fit.start_f1 or 0):
         fit.network.load_state_dict(trainer.averaged.state_dict())
         fit.best_f1, fit.kept_step, fit.scores = max(f1, fit.best_f1), trainer.step, scores
 
