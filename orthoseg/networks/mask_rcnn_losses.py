@@ -52,6 +52,13 @@ class Proposer(RegionProposalNetwork):
             _excuse(own, places, wanted["known"])
         return labels, boxes
 
+    def compute_loss(
+        self, objectness: Tensor, shifts: Tensor, labels: list[Tensor], wanted: list[Tensor]
+    ) -> Any:
+        if all((own < 0).all() for own in labels):  # A mean over no anchors would be NaN.
+            return 0 * objectness.sum(), 0 * shifts.sum()
+        return super().compute_loss(objectness, shifts, labels, wanted)
+
 
 def _sample(heads: RoIHeads, proposals: Tensor, wanted: Target) -> tuple[Tensor, ...]:
     """One image's regions to learn from, and for each its class, its label's index and box."""

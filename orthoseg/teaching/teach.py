@@ -14,10 +14,10 @@ from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from orthoseg.labels.read import Pair
 from orthoseg.networks.build import torch_device
-from orthoseg.networks.settings import LeafInstSettings
+from orthoseg.networks.settings import LeafInstSettings, MaskRcnnSettings, NetworkSettings
 from orthoseg.options.labels import TrainOptions
 from orthoseg.progress import Progress
-from orthoseg.segment.folder import ModelSettings, read_settings
+from orthoseg.segment.folder import ModelSettings, find_folder, read_settings
 from orthoseg.segment.leafinst import LeafInstSegmenter
 from orthoseg.segment.loading import load_model
 from orthoseg.teaching.training_set import (
@@ -60,7 +60,13 @@ _TRIAL_SHARE, _TOLD_APART = 0.25, 0.8
 
 
 def _outlined(training_set: TrainingSet, start: Path, device: str, progress: Progress) -> LabelSet:
-    """The training images, with the starting model's outlines for their boxes and points."""
+    """The training images, with the starting model's outlines for their boxes and points.
+
+    Only LeafInst has an opinion at every place, so a bundled one stands in for Mask R-CNN.
+    """
+    settings = read_settings(start)
+    if not isinstance(settings.network, LeafInstSettings):
+        start = find_folder("leaves" if settings.subject == "leaves" else "plants")
     segmenter = load_model(start, device).segmenter
     while hasattr(segmenter, "inner"):  # a model may be rescaled, refined or both
         segmenter = segmenter.inner
@@ -162,16 +168,21 @@ def _learn(teaching: Teaching, user_labels: UserLabels) -> tuple[TrainingSet, Tr
     return training_set, data, fit(trainer, data, teaching.progress, result)
 
 
+def _is_quick(network: NetworkSettings) -> bool:
+    is_compact_rcnn = isinstance(network, MaskRcnnSettings) and network.is_compact
+    return is_compact_rcnn or isinstance(network, LeafInstSettings)
+
+
 def teach(
     teaching: Teaching, pairs: Sequence[Pair], folder: Path, options: TrainOptions
 ) -> Trained:
     """Read the labels, train, and write the model folder."""
     check_output(folder, overwrite=options.overwrite, resumable=False)
     start = read_settings(teaching.start)
-    if not isinstance(start.network, LeafInstSettings):
+    if not _is_quick(start.network):
         raise OrthosegError(
-            f"{teaching.start} is no LeafInst model, and other networks are too slow to teach: "
-            "use a recipe."
+            f"{teaching.start} is no LeafInst model or compact Mask R-CNN, and other networks are "
+            "too slow to teach: use a recipe."
         )
     training_set, data, result = _learn(teaching, read_user_labels(pairs, options))
     settings = ModelSettings(
