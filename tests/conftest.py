@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.loopback import logging_server
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
@@ -14,3 +16,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the real data sets in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def loopback(tmp_path_factory):
+    """The tests' own server: its host, and its log."""
+    log = tmp_path_factory.mktemp("server") / "log"
+    with logging_server(log) as host:
+        yield host, log

@@ -3,8 +3,6 @@
 import json
 import shutil
 import sqlite3
-import subprocess
-import sys
 import zipfile
 from contextlib import closing
 
@@ -27,34 +25,14 @@ def write(path):
     return path
 
 
-# In a process of its own, since GDAL holds Python's lock while it waits for an answer.
-SERVER = """
-import socket, sys
-server = socket.create_server(("127.0.0.1", 0))
-print(server.getsockname()[1], flush=True)
-while True:
-    with server.accept()[0] as client, open(sys.argv[1], "ab") as log:
-        log.write(b"asked: " + client.recv(4096))
-        log.flush()
-        client.sendall(b"HTTP/1.0 404 Not Found\\r\\n\\r\\n")
-"""
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    log = tmp_path_factory.mktemp("server") / "log"
-    with subprocess.Popen([sys.executable, "-c", SERVER, log], stdout=subprocess.PIPE) as process:
-        yield f"http://127.0.0.1:{int(process.stdout.readline())}", log
-        process.kill()
-
-
 @pytest.fixture
-def url(server, monkeypatch):
+def url(loopback, monkeypatch):
     """An address of the server. The test fails if it was asked for anything."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    server[1].write_bytes(b"")
-    yield server[0]
-    assert server[1].read_bytes() == b""
+    host, log = loopback
+    log.write_bytes(b"")
+    yield f"http://{host}"
+    assert log.read_bytes() == b""
 
 
 @pytest.mark.parametrize("suffix", DRIVERS)
@@ -114,13 +92,15 @@ GML_POINT = (
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_the_server_sees_what_gdal_alone_would_fetch(tmp_path, server, monkeypatch):
+def test_the_server_sees_what_gdal_alone_would_fetch(tmp_path, loopback, monkeypatch):
+    host, log = loopback
+    url = f"http://{host}"
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    for name, text in {"a.json": geojson(server[0]), "a.gml": gml(server[0], GML_POINT)}.items():
-        server[1].write_bytes(b"")
+    for name, text in {"a.json": geojson(url), "a.gml": gml(url, GML_POINT)}.items():
+        log.write_bytes(b"")
         (tmp_path / name).write_text(text, encoding="utf-8")
         pyogrio.list_layers(tmp_path / name)
-        assert b"GET" in server[1].read_bytes()
+        assert b"GET" in log.read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -22,39 +22,18 @@ from tests.mosaic.test_reader import SCENE, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
-# In a process of its own, since GDAL may hold Python's lock while it waits for an answer.
-SERVER = """
-import socket, sys
-with socket.create_server(("127.0.0.1", 0)) as server:
-    print(server.getsockname()[1], flush=True)
-    while True:
-        with server.accept()[0] as client:
-            with open(sys.argv[1], "a") as log:
-                log.write("x")
-            client.recv(9999)
-            client.sendall(b"HTTP/1.0 404 No\\r\\nContent-Length: 0\\r\\n\\r\\n")
-"""
-
-
-@pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    log = tmp_path_factory.mktemp("server") / "log"
-    with subprocess.Popen([sys.executable, "-c", SERVER, log], stdout=subprocess.PIPE) as process:
-        yield f"127.0.0.1:{int(process.stdout.readline())}", log
-        process.kill()
-
 
 @pytest.fixture
-def server(running, monkeypatch):
+def server(loopback, monkeypatch):
     """Its URL, and a function for the number of connections."""
-    host, log = running
+    host, log = loopback
     log.write_text("")
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     bucket = {"S3_ENDPOINT": host, "NO_SIGN_REQUEST": "YES", "HTTPS": "NO", "VIRTUAL_HOSTING": "NO"}
     for name, value in bucket.items():
         monkeypatch.setenv(f"AWS_{name}", value)
-    return f"http://{host}", lambda: len(log.read_text())
+    return f"http://{host}", lambda: len(log.read_text().splitlines())
 
 
 def vrt(inner, dataset="", band=""):
