@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from orthoseg.measure.results import Floats
+from orthoseg.measure.spread import MAD_TO_SD
 from orthoseg.measure.zones import Indices
 
 NEIGHBOURS = 20
@@ -19,7 +20,6 @@ _UNUSUAL_DEVIATIONS = 3
 _CLEARLY_BEHIND = np.array([np.log(2), 0.1])
 """In the logarithm of the area, and in the index."""
 _LEAST_DEVIATION = np.array([0.05, 0.01])
-_MAD_TO_DEVIATION = 1.4826
 _GROUPS_APART_M = 1e8
 _PLANTS_AT_ONCE = 50_000
 
@@ -72,4 +72,4 @@ def _deviation(lead: Floats, group: Indices) -> NDArray[np.float64]:
     A plot has few plants to tell that by, so it is never taken to be more even than most are.
     """
     own = pd.DataFrame(np.abs(lead)).groupby(group).transform("median")
-    return np.asarray(_MAD_TO_DEVIATION * own.clip(lower=own.median(), axis=1), np.float64)
+    return np.asarray(MAD_TO_SD * own.clip(lower=own.median(), axis=1), np.float64)
