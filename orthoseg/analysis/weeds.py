@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from rasterio import features
 
 from orthoseg.analysis.context import Context
+from orthoseg.analysis.edges import is_cut
 from orthoseg.excess_green import is_foliage
 from orthoseg.measure import doubts, zones
 from orthoseg.measure.maps import make_maps
@@ -47,6 +48,10 @@ def map_weeds(
     is_weed, is_crop = _weeds_and_crop(plants)
     if not (is_asked or (in_rows and is_weed.any())):
         return None
+    weeds = plants.loc[is_weed, ["x", "y", "area_m2"]]
+    weeds.loc[_cut_crop(context, plants, is_crop, rules.imaged), "area_m2"] = 0
+    if not (is_asked or weeds["area_m2"].any()):
+        return None
     if context.mosaic is None:
         text = "Weeds are not mapped again without the mosaic. Earlier spray zones are unchanged."
         notify("weeds.no_mosaic", text, "warning" if is_asked else "note")
@@ -64,7 +69,6 @@ def map_weeds(
     surveyed_m = ground.to_ground(rules.footprint)
     pixel_m = _step(context.mosaic) * context.mosaic.pixel_m
     cell_m = weed_cell_m(surveyed_m, pixel_m, context.options.cell_size_m)
-    weeds = plants.loc[is_weed, ["x", "y", "area_m2"]]
     maps = make_maps(weeds, rules.footprint, ground, cell_m)
 
     green_m2 = np.zeros(maps.surveyed_m2.shape)
@@ -111,6 +115,15 @@ def _weeds_and_crop(plants: pd.DataFrame) -> tuple[Mask, Mask]:
     is_weed &= ~(plants["added"] & (plants["on"] >= 0))
     is_crop = ~is_weed & (why.isna() | why.isin(["class", "boundary", "off the mosaic"]))
     return is_weed.to_numpy(), is_crop.to_numpy()
+
+
+def _cut_crop(
+    context: Context, plants: pd.DataFrame, is_crop: Mask, imaged: shapely.Geometry
+) -> pd.Index:
+    """Other plants that may be crop plants cut by the mosaic's edge. They add no cover."""
+    is_small = plants["area_m2"] <= plants["area_m2"][is_crop].max()
+    others = plants[(plants["excluded_by"] == OTHER_PLANT) & is_small]
+    return others.index[is_cut(context, others, imaged)]
 
 
 def _step(mosaic: Mosaic) -> int:

@@ -27,6 +27,8 @@ _TOTALS = (
 # How much of a plot must be imaged, in percent, for its totals and for its other traits.
 _FOR_TOTALS, _FOR_RATES = 95, 50
 _SAME_SIZE = 1.05
+_TIED = 0.02
+"""Plots that differ by this share of the trial's usual deviation are equal but for their areas."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +93,10 @@ def group_means(values: pd.Series, group: pd.Series, is_sound: pd.Series) -> pd.
     freedom = (plots - 1).where(reliable & (plots > 1))
     # Two or three counts are often equal by chance, which does not make their mean exact.
     pooled = np.sqrt((sd**2 * freedom).sum() / max(freedom.sum(), 1))
-    margin = stdtrit(freedom, 0.975) * sd.mask(used.max() == used.min(), pooled) / np.sqrt(plots)
+    margin = stdtrit(freedom, 0.975) * sd.mask(sd <= _TIED * pooled, pooled) / np.sqrt(plots)
     table = pd.DataFrame(
         {
-            "rank": mean.where(reliable).round(9).rank(method="min", ascending=False),
+            "rank": mean.where(reliable).rank(method="min", ascending=False),
             "plots": plots,
             "mean": mean,
             "low": mean - margin,
@@ -105,7 +107,7 @@ def group_means(values: pd.Series, group: pd.Series, is_sound: pd.Series) -> pd.
         }
     )
     table = table.loc[sorted(table.index, key=_natural)].astype({"rank": "Int64"})
-    return table.sort_values("rank", kind="stable")
+    return table.sort_values(["reliable", "mean"], ascending=False, kind="stable")
 
 
 def _natural(name: str) -> str:

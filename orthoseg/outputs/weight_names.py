@@ -4,7 +4,6 @@ The survey's own layers keep that name for any weight, since saved styles and pr
 """
 
 import re
-from collections.abc import Sequence
 from typing import TypeVar
 
 import pandas as pd
@@ -15,7 +14,6 @@ from orthoseg.text import free_name
 
 Frame = TypeVar("Frame", bound=pd.DataFrame)
 _UNITS = ("g", "low_g", "high_g", "g_per_m2")
-FLIGHT_UNITS = ("kg", "low_kg", "high_kg", "kg_per_ha")
 
 
 def exported_name(name: str, weight_name: str) -> str:
@@ -27,11 +25,11 @@ def as_dry(name: str) -> str:
     return re.sub("^fresh_weight_", "dry_weight_", name)
 
 
-def with_weight_names(table: Frame, weight_name: str, units: Sequence[str] = _UNITS) -> Frame:
+def with_weight_names(table: Frame, weight_name: str) -> Frame:
     """A user's own column that has one of the new names moves aside."""
     if weight_name != FRESH:
         return table
-    endings = [*units, *(f"g_{ending}" for ending in endings_among(table.columns))]
+    endings = [*_UNITS, *(f"g_{ending}" for ending in endings_among(table.columns))]
     ours = table.columns.intersection([f"dry_weight_{ending}" for ending in endings])
     names = {name: exported_name(name, weight_name) for name in ours}
     clashing = [name for name in table if name.casefold() in names.values()]
