@@ -41,6 +41,8 @@ class Trained:
     by_class: Mapping[str, Score]
     improved: bool
     """False where the folder holds the starting model's weights, since training did worse."""
+    steps: int
+    minutes: float
 
 
 def _export(
@@ -116,4 +118,6 @@ def finish(
         verdict.text,
         claimed.by_class if claimed else {},
         not fit.kept_start,
+        fit.steps,
+        fit.seconds / 60,
     )

@@ -40,7 +40,13 @@ class Head(nn.Module):
         self.box_tower: nn.Module = (
             Tower(width, kernels, levels)
             if settings.head == "plain"
-            else Darh(width, settings.expansion, levels, residuals=settings.head == "darh")
+            else Darh(
+                width,
+                settings.expansion,
+                levels,
+                residuals=settings.head == "darh",
+                asymmetric_only=settings.head == "asymmetric",
+            )
         )
         self.classes = nn.Conv2d(width, class_count, 3, padding=1)
         self.box = nn.Conv2d(width, 5, 3, padding=1)
@@ -88,7 +94,8 @@ class LeafInst(nn.Module):
         self.mask_branch = MaskBranch(
             [*self.backbone.channels[self.details], *[width] * self.fused_levels],
             [*[fusion // 2, fusion][self.details], *[fusion] * (self.fused_levels - 1)],
-            concatenate=settings.fusion == "tcfu",
+            concatenate=settings.fusion != "add",
+            whole_fine=settings.fusion == "tcfu_paper",
         )
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
@@ -103,4 +110,5 @@ class LeafInst(nn.Module):
         """The four losses, unweighted, for `pixels` and the `images` that they came from."""
         maps = self(pixels)
         with torch.autocast(pixels.device.type, enabled=False):
-            return leafinst_losses(maps, images, self.settings.strides)
+            every_cell = self.settings.losses == "paper"
+            return leafinst_losses(maps, images, self.settings.strides, every_cell=every_cell)
