@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from itertools import count
 from math import cos, isfinite, pi
@@ -118,6 +118,12 @@ class Trainer:
             if self.progress >= 1:
                 return
             yield self._learn(batch)
+
+    def run(self, sampler: Sampler, goes_on: Callable[[dict[str, float]], bool]) -> None:
+        """Train for as long as the schedule lasts and `goes_on`, which gets each step's losses."""
+        for losses in self.steps(sampler):
+            if not goes_on(losses):
+                break
 
     def _rate(self) -> float:
         """The share of the peak learning rate."""
