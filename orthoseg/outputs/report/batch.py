@@ -60,6 +60,9 @@ class Surveyed:
     pictures: Sequence[Pixels] = ()
     """All the plots (or the whole mosaic), then one plot close up."""
     subject: str = "plants"
+    groups: pd.DataFrame | None = None
+    """With `--group-by`, the table of its `Groups`."""
+    has_workbook: bool = False
 
 
 def share_a_scale(flights: Sequence[Surveyed]) -> bool:
