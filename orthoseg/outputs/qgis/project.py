@@ -14,7 +14,7 @@ import rasterio
 
 from orthoseg import palette
 from orthoseg.measure.indices import TITLES
-from orthoseg.mosaic.display import Display
+from orthoseg.mosaic.display import Display, display_of
 from orthoseg.mosaic.joined import JOINED_FILE
 from orthoseg.outputs.indices import MAP_FILES
 from orthoseg.outputs.qgis.looks import LAYERS, render
@@ -47,7 +47,14 @@ class _Layer:
     display: Display | None = None
 
 
-def write_project(
+def write_project(folder, results=None, mosaic=None, home=None, name_for=str, **rest):
+    if results is not None:
+        rest = {"subject": results.subject, "weight_name": results.weight_name}
+        rest["display"], mosaic = mosaic and display_of(mosaic), mosaic and mosaic.path
+    return _write_project(folder, mosaic=mosaic, home=home, name_for=name_for, **rest)
+
+
+def _write_project(
     folder: Path,
     *,
     mosaic: Path | None,

@@ -1,6 +1,5 @@
 """A site's tracks as a styled GeoPackage, and a QGIS project that opens it over the mosaic."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from geopandas import GeoDataFrame
@@ -24,10 +23,10 @@ def write_site(
     tracks: GeoDataFrame,
     plots: GeoDataFrame | None,
     mosaic: Path,
-    home: Path,
-    name_for: Callable[[str], str] = str,
+    *rest,
 ) -> None:
     """The GeoPackage `path` and a project beside it, which will both move to `home`."""
+    home, name_for = rest[-2:]
     write_layer(path, "tracks", tracks, "Point")
     if plots is not None:
         write_layer(path, "plots", plots[["plot_id", "geometry"]], "MultiPolygon")

@@ -118,7 +118,7 @@ def write_batch_report(
     write_page(
         "batch.html",
         path,
-        name=name,
+        name=name if isinstance(name, str) else name.title,
         today=date.today(),
         notes=notes,
         tracked=tracked or {},
