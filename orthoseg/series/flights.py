@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date
 from difflib import get_close_matches
 from functools import partial
 from hashlib import sha256
@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from dateutil import parser
 
 from orthoseg.errors import OrthosegError
 from orthoseg.inputs.table_files import read_table, split_sheet
 from orthoseg.inputs.tables import Table, header_key
 from orthoseg.mosaic.flight_files import MOSAIC_SUFFIXES, mosaics_in
 from orthoseg.notices import notify
+from orthoseg.options.dates import date_readings
 from orthoseg.options.definition import Kind
 from orthoseg.options.surveys import RunOptions
 from orthoseg.segment.external import is_checkpoint
@@ -194,7 +194,7 @@ def _sites(table: Table, column: str) -> list[str]:
 def _dates(table: Table, column: str) -> list[date | None]:
     """Day and month may come in either order, if some date of the column shows which."""
     texts = list(table.cells[column])
-    readings = [_readings(text) if text else (None, None) for text in texts]
+    readings = [date_readings(text) if text else (None, None) for text in texts]
     for at, (text, pair) in enumerate(zip(texts, readings, strict=True)):
         if text and not any(pair):
             raise table.fault(column, at, "is not a whole date. Write it as 2024-05-31.")
@@ -209,24 +209,6 @@ def _dates(table: Table, column: str) -> list[date | None]:
             column, at, "may have the day or the month first. Write it as 2024-05-31."
         )
     return list(orders[0]) if orders else []
-
-
-def _readings(text: str) -> tuple[date | None, date | None]:
-    """The date if the day comes before the month, and if it comes after."""
-    try:
-        # A part that the text lacks is taken from the default, and so shows as a difference.
-        day, again = (parser.parse(text, default=datetime(n, n, n)).date() for n in (1, 3))
-        swapped = parser.parse(text, dayfirst=True).date()
-    except (ValueError, OverflowError):
-        return None, None
-    if day != again:
-        return None, None
-    if not (numbers := re.match(r"(\d\d?)([-/.])\s*\d\d?\2", text)):
-        return day, day
-    first = int(numbers[1])
-    # Only countries that put the day first write dates with full stops.
-    month_first = day if day.month == first and numbers[2] != "." else None
-    return swapped if swapped.day == first else None, month_first
 
 
 def _shifts_m(table: Table, columns: list[str]) -> list[tuple[float, float]]:

@@ -20,7 +20,7 @@ from orthoseg.mosaic.reader import Mosaic
 from orthoseg.mosaic.reference import MosaicRef
 from orthoseg.mosaic.view import Pixels
 from orthoseg.notices import notify
-from orthoseg.outputs.exports import write_csv
+from orthoseg.outputs.batch_files import flight_row, group_table, plot_table, write_batch_tables
 from orthoseg.outputs.publication import Publication
 from orthoseg.outputs.publish import WORK_FOLDER, staging_folder
 from orthoseg.outputs.report.batch import (
@@ -60,7 +60,11 @@ def gather(
         warnings.append(f"{flight.mosaic.name} is no longer there, so its survey was kept.")
     shown = _pictures(survey.manifest.mosaic.at(flight.mosaic), plots, pictures) if pictures else []
     figures = _figures(flight, folder, summary, alignment) | _foliage(folder, summary)
-    return Surveyed(figures, warnings, plots, survey.crs, shown, survey.subject)
+    groups = survey.table("group_means") if "groups" in summary else None
+    has_workbook = "xlsx" in survey.manifest.analysis.get("formats", ())
+    return Surveyed(
+        figures, warnings, plots, survey.crs, shown, survey.subject, groups, has_workbook
+    )
 
 
 def _foliage(folder: Path, summary: Mapping[str, Any]) -> dict[str, Any]:
@@ -178,28 +182,12 @@ def _views(mosaic: Mosaic, plots: GeoDataFrame | None) -> list[Sequence[float]]:
 
 def _survey_table(flights: Sequence[Flight], results: Sequence[Surveyed]) -> pd.DataFrame:
     """One row per flight: its figures or its error, and the manifest's other cells."""
-    table = pd.DataFrame([result.figures for result in results])
+    table = pd.DataFrame([flight_row(result.figures) for result in results])
     table["error"] = table.pop("error")
     table.insert(2, "mosaic", [str(flight.mosaic) for flight in flights])
     for name, cells in pd.DataFrame([flight.columns for flight in flights]).items():
         table[free_name(str(name), table.columns, "input")] = cells
     return table
-
-
-def _plot_table(results: Sequence[Surveyed]) -> pd.DataFrame | None:
-    """One row per plot and date."""
-    frames = []
-    for result in results:
-        if result.plots is not None:
-            plots = pd.DataFrame(result.plots).drop(columns="geometry")
-            taken = ["site", "date", *plots.columns]
-            clashes = [name for name in plots if name.casefold() in ("site", "date")]
-            plots = plots.rename(columns={n: free_name(n, taken, "input") for n in clashes})
-            plots.insert(0, "plot_id", plots.pop("plot_id"))
-            for name in ("date", "site"):
-                plots.insert(0, name, result.figures[name])
-            frames.append(plots)
-    return pd.concat(frames, ignore_index=True) if frames else None
 
 
 def write_results(
@@ -211,9 +199,12 @@ def write_results(
 ) -> None:
     staging, name = publication.staging, publication.home.resolve().name
     write_batch_report(name, results, notes, staging / REPORT_FILE, tracked)
-    write_csv(_survey_table(flights, results), staging / SURVEYS_FILE)
-    if (plots := _plot_table(results)) is not None:
-        write_csv(plots, staging / PLOTS_FILE)
+    tables = {
+        "surveys": _survey_table(flights, results),
+        "groups": group_table([(result.figures, result.groups) for result in results]),
+        "plots": plot_table([(result.figures, result.plots) for result in results]),
+    }
+    write_batch_tables(tables, staging, as_workbook=any(result.has_workbook for result in results))
     publication.publish()
 
 

@@ -62,7 +62,9 @@ class FlightUpdater:
         survey, entry = self._earlier(flight, folder, options)
         scale, resolution_m = self._scale(flight.site, options)
         contents = self._contents(options.stored())
-        analysis, pixels = digest(contents, flight.shift_m), self._pixels(flight, options, entry)
+        # The date is in the survey's name, so it never changes.
+        analysis = digest({n: v for n, v in contents.items() if n != "flight_date"}, flight.shift_m)
+        pixels = self._pixels(flight, options, entry)
         asked = {n: digest(v, flight.shift_m if n == "plots" else ()) for n, v in contents.items()}
         changes = Changes(asked, {}, {})
         if survey and entry:
@@ -189,7 +191,8 @@ class FlightUpdater:
 def flight_values(flight: Flight, shared: Mapping[str, Any]) -> dict[str, Any]:
     """The manifest's cells, then the batch's options, then a settings file."""
     saved = read_settings_file({**shared, **flight.options}.get("config"), RunOptions)
-    return RunOptions.overlaid(RunOptions.overlaid(saved, shared), flight.options)
+    own = {**flight.options, "flight_date": flight.day} if flight.day else flight.options
+    return RunOptions.overlaid(RunOptions.overlaid(saved, shared), own)
 
 
 def _is_as_left(survey: Survey, entry: Entry) -> bool:
