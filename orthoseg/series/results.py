@@ -21,6 +21,7 @@ from orthoseg.mosaic.reference import MosaicRef
 from orthoseg.mosaic.view import Pixels
 from orthoseg.notices import notify
 from orthoseg.outputs.batch_files import flight_row, group_table, plot_table, write_batch_tables
+from orthoseg.outputs.heading import Heading
 from orthoseg.outputs.publication import Publication
 from orthoseg.outputs.publish import WORK_FOLDER, staging_folder
 from orthoseg.outputs.report.batch import (
@@ -196,9 +197,10 @@ def write_results(
     results: Sequence[Surveyed],
     tracked: Mapping[str, Section],
     notes: Sequence[str],
+    heading: Heading | None = None,
 ) -> None:
-    staging, name = publication.staging, publication.home.resolve().name
-    write_batch_report(name, results, notes, staging / REPORT_FILE, tracked)
+    staging, heading = publication.staging, heading or Heading(publication.home.resolve().name)
+    write_batch_report(heading, results, notes, staging / REPORT_FILE, tracked)
     tables = {
         "surveys": _survey_table(flights, results),
         "groups": group_table([(result.figures, result.groups) for result in results]),

@@ -12,9 +12,11 @@ from geopandas import GeoDataFrame
 
 from orthoseg.measure import zones
 from orthoseg.measure.results import Floats
+from orthoseg.mosaic.display import display_of
 from orthoseg.mosaic.joined import JOINED_FILE
 from orthoseg.notices import notify
 from orthoseg.outputs.exports import write_csv
+from orthoseg.outputs.heading import Heading
 from orthoseg.outputs.publication import Publication
 from orthoseg.outputs.qgis.site import write_site
 from orthoseg.outputs.report.batch import Surveyed
@@ -96,7 +98,13 @@ class SiteTracks:
             self.results[0].plots,
             joined if joined.is_file() else self.flights[0].mosaic,
         )
-        write_site(path, layer, plots, mosaic, publication.home, publication.name_for)
+        first = self.witnesses[0].flown
+        with first.mosaic() as opened:
+            display = display_of(opened) if opened else None
+        title = f"{self.flights[0].site}, {self.flights[0].day} to {self.flights[-1].day}"
+        heading = Heading(title, first.survey.manifest.logo)
+        home, name_for = publication.home, publication.name_for
+        write_site(path, layer, plots, mosaic, display, heading, home, name_for)
         return self._section(layer, publication.name_for(f"{path.stem}.qgs"), is_pictured)
 
     def _write_rows(self, path: Path) -> None:
