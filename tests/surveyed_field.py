@@ -59,10 +59,14 @@ def write_features(path, shapes, crs=CRS, layer=None, **columns):
     return path
 
 
-def make_survey(folder, batch=None, model=(), **options):
-    """Write `folder/mosaic.tif` and the survey `folder/survey`, as a run would."""
+def make_survey(folder, batch=None, model=(), paint=np.s_[:0], **options):
+    """Write `folder/mosaic.tif` and the survey `folder/survey`, as a run would.
+
+    The pixels `paint` are green too.
+    """
     batch, home, staging = batch or plants(), folder / "survey", folder / "staging"
     leaves = geometry_mask(plants().outlines, SHAPE, TRANSFORM, invert=True)
+    leaves[paint] = True
     rgb = np.where(
         leaves, np.reshape([50, 140, 40], (3, 1, 1)), np.reshape([140, 110, 90], (3, 1, 1))
     )

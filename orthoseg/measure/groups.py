@@ -118,9 +118,13 @@ def _natural(name: str) -> str:
 def _traits(plots: pd.DataFrame) -> dict[str, str]:
     """The columns to compare, each with the trait that it is, or is one class's part of."""
     kinds = (*_OF_PLANTS, *_OF_PIXELS)
-    traits = {kind: kind for kind in kinds}
-    traits |= {f"{kind}_{end}": kind for end in endings_among(plots.columns) for kind in kinds}
-    return {trait: kind for trait, kind in traits.items() if trait in plots}
+    traits = {kind: kind for kind in kinds if kind in plots}
+    parts = {f"{kind}_{end}": kind for end in endings_among(plots.columns) for kind in traits}
+    return traits | {
+        name: kind
+        for name, kind in parts.items()
+        if name in plots and not plots[name].equals(plots[kind])
+    }
 
 
 def _leading(tables: dict[str, pd.DataFrame], area_m2: pd.Series) -> str:

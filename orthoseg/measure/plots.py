@@ -87,5 +87,11 @@ def class_columns(by_class: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 def endings_among(names: Collection[str]) -> list[str]:
     """The classes' endings, from the columns of a table of plots."""
-    endings = (name.removeprefix("count_") for name in names if name.startswith("count_"))
-    return [ending for ending in endings if f"density_per_m2_{ending}" in names]
+    # Two columns must agree, since a user's own may be named `count_2023`.
+    pairs = ("count_", "density_per_m2_"), ("lesion_count_", "diseased_percent_")
+    return [
+        name.removeprefix(one)
+        for one, other in pairs
+        for name in names
+        if name.startswith(one) and other + name.removeprefix(one) in names
+    ]

@@ -1,9 +1,13 @@
 """What a workbook says of each of its columns."""
 
 import re
+from collections.abc import Iterator, Sequence
 
+from orthoseg.measure.plots import endings_among
 from orthoseg.outputs.weight_names import as_dry
-from orthoseg.survey.column_titles import described, title_and_unit
+from orthoseg.survey.column_titles import title_and_unit
+from orthoseg.survey.columns import COLUMNS
+from orthoseg.units import in_pixels
 
 _ANYWHERE = {
     "x": "Its centre, in the mosaic's coordinates",
@@ -14,6 +18,9 @@ _ANYWHERE = {
     "site": "The flight's site",
     "date": "The flight's date",
     "photo": "The photo's file",
+    "x_px": "Its centre, from the photo's left edge",
+    "y_px": "Its centre, from the photo's top edge",
+    "at_edge": "Whether the photo's frame may cut it",
 }
 _INTERVAL = "The mean's 95% interval, by Student's t. Empty with one plot, or only unreliable ones"
 _BY_LAYER = {
@@ -42,13 +49,21 @@ _MEASURED_ELSEWHERE = {"surveys": "Of the whole flight", "photos": "Of the whole
 _LINK = re.compile(r"\[(.*?)\]\(.*?\)")
 
 
-def column_note(name: str, layer: str) -> tuple[str, str, str]:
-    """Its title, unit and meaning. A user's own column has no title or unit but its name."""
-    if meaning := _BY_LAYER.get(layer, {}).get(name):
-        return *title_and_unit(name), meaning
-    if column := described(as_dry(name), "plots" if layer == "groups" else layer):
+def column_notes(names: Sequence[str], layer: str) -> Iterator[tuple[str, str, str, str]]:
+    """Each column with its title, unit and meaning. A user's own has no title or unit."""
+    meanings = _ANYWHERE | _of_layer(layer, endings_among(names)) | _BY_LAYER.get(layer, {})
+    for name in names:
+        if meaning := meanings.get(as_dry(name), _MEASURED_ELSEWHERE.get(layer)):
+            yield name, *title_and_unit(name), meaning
+        else:
+            yield name, "", "", "From your own plots, field book or edits"
+
+
+def _of_layer(layer: str, endings: Sequence[str]) -> dict[str, str]:
+    meanings = {}
+    for column in COLUMNS.get("plots" if layer == "groups" else layer, ()):
         meaning = _LINK.sub(r"\1", column.meaning).replace("`", "")
-        return *title_and_unit(name), "The mean of its plots" if layer == "groups" else meaning
-    if meaning := _ANYWHERE.get(name) or _MEASURED_ELSEWHERE.get(layer):
-        return *title_and_unit(name), meaning
-    return "", "", "From your own plots, field book or edits"
+        for name in (column.name, *(f"{column.name}_{ending}" for ending in endings)):
+            meanings[name] = "The mean of its plots" if layer == "groups" else meaning
+            meanings[in_pixels(name)] = meanings[name]
+    return meanings

@@ -85,8 +85,8 @@ def _plants(survey: Survey, results: Results, *, counted: bool) -> Iterator[GeoD
     for chunk in _outlines(survey, results, "plants"):
         judged = results.plants[before : before + len(chunk)].set_axis(chunk.index)
         before += len(chunk)
-        # A click on an outline may have given it another class than the layer holds.
-        yield chunk.assign(**{"class": judged["class"]})[judged["counted"] == counted]
+        # A click may have given an outline another class, and GDAL reads `weak` as a number.
+        yield chunk.assign(**judged.filter(["class", "weak"]))[judged["counted"] == counted]
 
 
 def _counted_plants(survey: Survey, results: Results) -> Iterator[GeoDataFrame]:
@@ -115,9 +115,17 @@ def _sheets(
     for name in (name for name in ("plots", "plots_by_class") if name in tables):
         yield Sheet(name, [tables[name]], "plots")
     for name in results.models:
-        is_plants = name == "plants"
-        rows = _counted_plants(survey, results) if is_plants else _outlines(survey, results, name)
+        rows = _outlines(survey, results, name)
+        if name == "plants":
+            rows = map(_for_reading, _counted_plants(survey, results))
         yield Sheet(name, map(with_position, rows), name)
     for name in (name for name in (*_FOR_A_CREW, "spray_zones") if name in layers):
         in_place = layers[name][0].to_crs(results.crs)
         yield Sheet(name, [with_position(in_place)], "plants" if name in _FOR_A_CREW else name)
+
+
+def _for_reading(counted: GeoDataFrame) -> GeoDataFrame:
+    """Which plant it is comes first, and what is the same for all goes."""
+    first = [name for name in ("plant_id", "plot_id", "row_id", "position") if name in counted]
+    unsaid = [*first, "counted", "excluded_by", "set_aside"]
+    return counted[[*first, *counted.columns.drop(unsaid, errors="ignore")]]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from orthoseg.outputs.column_notes import column_note
+from orthoseg.outputs.column_notes import column_notes
 
 WORKBOOK_FILE = "results.xlsx"
 
@@ -32,7 +32,7 @@ def write_workbook(sheets: Iterable[Sheet], path: Path) -> None:
         title = sheet.name.replace("_", " ").capitalize()
         names = add_table(book, title, sheet.chunks, sheet.frozen_columns)
         if sheet.layer:
-            notes += [(title, name, *column_note(name, sheet.layer)) for name in names]
+            notes += [(title, *note) for note in column_notes(names, sheet.layer)]
     headers = ["sheet", "column", "title", "unit", "meaning"]
     add_table(book, "Columns", [pd.DataFrame(notes, columns=headers)], 2)
     book.save(path)

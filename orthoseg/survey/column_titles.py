@@ -1,9 +1,8 @@
-"""A column's name as a person reads it, and what it means."""
+"""A column's name as a person reads it."""
 
 import re
 
 from orthoseg.measure.indices import TITLES
-from orthoseg.survey.columns import COLUMNS, Column
 
 _UNITS = {
     "g_per_m2": "g per m²",
@@ -18,20 +17,15 @@ _UNITS = {
     **{unit: unit for unit in ("m", "g", "kg")},
 }
 _UNIT = re.compile(rf"(.+?)_({'|'.join(_UNITS)})(?:_(.+))?")
-_WORDS = {**TITLES, "lgci": "LGCI", "sd": "standard deviation of"}
+_COUNT = re.compile(r"((?:lesion_)?count)()_(?!reliable$|doubt$)(.+)")
+_WORDS = {**TITLES, "lgci": "LGCI", "sd": "SD"}
 
 
 def title_and_unit(name: str) -> tuple[str, str]:
     """`mean_area_m2` is Mean area, in m². `cover_percent_weed` is Cover of weed, in %."""
-    stem, unit, of_class = match.groups() if (match := _UNIT.fullmatch(name)) else (name, "", "")
+    match = _UNIT.fullmatch(name) or _COUNT.fullmatch(name)
+    stem, unit, of_class = match.groups() if match else (name, "", "")
     title = " ".join(_WORDS.get(word, word) for word in stem.split("_"))
     if of_class:
         title += f" of {of_class.replace('_', ' ')}"
     return title[:1].upper() + title[1:], _UNITS.get(unit, "")
-
-
-def described(name: str, layer: str) -> Column | None:
-    """The layer's column of this name, or the one that it repeats for a class."""
-    columns = COLUMNS.get(layer, ())
-    of_class = (c for c in columns if c.class_prefix and name.startswith(f"{c.name}_"))
-    return next((column for column in columns if column.name == name), next(of_class, None))
