@@ -108,22 +108,25 @@ def fit(
     judged = int(trainer.progress * rounds)
     started = saved = time.monotonic()
     recent: list[Row] = []
+
+    def goes_on(losses: Row) -> bool:
+        nonlocal judged, saved
+        recent.append(losses)
+        if trainer.step % _LOG_STEPS == 1:
+            means = {k: float(np.mean([row[k] for row in recent if k in row])) for k in losses}
+            result.log.append({"step": trainer.step, "seconds": trainer.seconds} | means)
+            recent.clear()
+        if judged < int(trainer.progress * rounds) < rounds:
+            judged = int(trainer.progress * rounds)
+            _judge(result, trainer, data)
+        if time.monotonic() - saved > _CHECKPOINT_SECONDS:
+            save()
+            saved = time.monotonic()
+        progress("Training", int(100 * trainer.progress), 100)
+        return time.monotonic() - started <= pause_after_s
+
     try:
-        for losses in trainer.steps(data.sampler):
-            recent.append(losses)
-            if trainer.step % _LOG_STEPS == 1:
-                means = {k: float(np.mean([row[k] for row in recent if k in row])) for k in losses}
-                result.log.append({"step": trainer.step, "seconds": trainer.seconds} | means)
-                recent = []
-            if judged < int(trainer.progress * rounds) < rounds:
-                judged = int(trainer.progress * rounds)
-                _judge(result, trainer, data)
-            if time.monotonic() - saved > _CHECKPOINT_SECONDS:
-                save()
-                saved = time.monotonic()
-            progress("Training", int(100 * trainer.progress), 100)
-            if time.monotonic() - started > pause_after_s:
-                break
+        trainer.run(data.sampler, goes_on)
     except KeyboardInterrupt:
         if not trainer.step:
             raise
