@@ -13,7 +13,7 @@ from orthoseg.analysis.context import Context
 from orthoseg.analysis.heights import plot_heights
 from orthoseg.analysis.plants import PlantTable
 from orthoseg.analysis.reliability import Reliability, judge_plots
-from orthoseg.analysis.stand import Sowing
+from orthoseg.analysis.stand import Sites, Sowing
 from orthoseg.inputs.field_book import join_field_book
 from orthoseg.inputs.plot_keys import plot_key_column
 from orthoseg.inputs.survey_inputs import sown_counts
@@ -23,6 +23,7 @@ from orthoseg.measure.doubts import exceeds_sown
 from orthoseg.measure.indices import INDICES
 from orthoseg.measure.plots import class_columns, plot_results
 from orthoseg.measure.results import Floats
+from orthoseg.measure.sites import MISSING, SEEN
 from orthoseg.measure.vegetation import Mask
 from orthoseg.measure.weight_totals import Weighed
 from orthoseg.notices import notify
@@ -37,6 +38,7 @@ _NEED_A_SOUND_COUNT = (
     "dry_weight_high_g",
     "missing_plants",
     "emergence_percent",
+    "survival_percent",
 )
 
 
@@ -45,7 +47,7 @@ class PlotEvidence:
     """What plots are judged by besides the plants."""
 
     weighed: Sequence[Weighed]
-    missing_xy: Floats | None
+    sites: Sites | None
     reliability: Reliability
     foliage: pd.DataFrame
     """The totals of each plot's leaves and lesions. Without those it has no columns."""
@@ -98,8 +100,9 @@ def analyze_plots(
     # Seeds on ground that was not imaged cannot be seen to have come up.
     seen = np.full(len(shapes), np.nan) if sown is None else sown
     seen = np.where((seen > 0) & (share >= _WHOLE_SHARE), seen, np.nan)
-    _add_gaps(results, shapes, evidence.missing_xy, options)
-    sowing = None if sown is None else _add_emergence(results, shapes, footprint, seen)
+    is_planted = evidence.sites.is_planted if evidence.sites else bool(options.planted)
+    _add_stand(results, shapes, evidence.sites, None if sown is None else seen, options, is_planted)
+    sowing = _sowing(results, shapes, footprint, seen, is_planted)
     outlined = (results if counted.all() else results_of(counted | True))["cover_percent"]
     doubts = judge_plots(evidence.reliability, ids, shapes, owner, results, outlined, hedged, seen)
     unsure = doubts["count_doubt"].notna()
@@ -152,32 +155,49 @@ def _note_coverage(ids: pd.Series, share: Floats, shapes: zones.Shapes) -> None:
             notify("plots.coverage", f"{what}: {some(which)}.")
 
 
-def _add_gaps(
-    results: pd.DataFrame, shapes: zones.Shapes, missing_xy: Floats | None, options: AnalysisOptions
+def _add_stand(
+    results: pd.DataFrame,
+    shapes: zones.Shapes,
+    sites: Sites | None,
+    sown: Floats | None,
+    options: AnalysisOptions,
+    is_planted: bool,
 ) -> None:
-    if missing_xy is None:
-        return
+    """The missing plants, and the share of sites that hold a plant: by `sown`, else by the gaps."""
     count = results["count"].astype(float)
-    missing = np.bincount(zones.owners(shapes, missing_xy) + 1, minlength=len(shapes) + 1)[1:]
-    results["missing_plants"] = pd.Series(missing, dtype="Int64").where(count.notna())
-    if options.spacing is not None:
-        results["emergence_percent"] = 100 * count / (count + missing)
+    by_gaps = by_sown = count * np.nan
+    if sites is not None:
+        missing, seen = (
+            np.bincount(zones.owners(shapes, sites.xy(state)) + 1, minlength=len(shapes) + 1)[1:]
+            for state in (MISSING, SEEN)
+        )
+        results["missing_plants"] = pd.Series(missing, dtype="Int64").where(count.notna())
+        by_gaps = 100 * (count + seen) / (count + seen + missing)
+    if sown is not None:
+        by_sown = 100 * np.minimum(count, sown) / sown
+    if sown is not None or (sites and options.spacing):
+        results["emergence_percent"] = by_sown.fillna(by_gaps) if options.spacing else by_sown
+    if is_planted and (sites or sown is not None):
+        results["survival_percent"] = by_sown.fillna(by_gaps)
 
 
-def _add_emergence(
-    results: pd.DataFrame, shapes: zones.Shapes, footprint: shapely.Geometry, sown: Floats
+def _sowing(
+    results: pd.DataFrame,
+    shapes: zones.Shapes,
+    footprint: shapely.Geometry,
+    sown: Floats,
+    is_planted: bool,
 ) -> Sowing | None:
-    """Of each plot whose `sown` is known, and of those together."""
-    count, known = results["count"].astype(float), np.isfinite(sown)
-    # One plot's surplus makes up for no other's gaps.
-    came_up = np.minimum(count, sown)
-    by_sown = 100 * came_up / sown
-    results["emergence_percent"] = by_sown.fillna(results.get("emergence_percent", np.nan))
-    if not known.any():
+    """Of the plots whose `sown` is known, together."""
+    if not (known := np.isfinite(sown)).any():
         return None
-    sites = float(sown[known].sum())
-    percent = None if exceeds_sown(count[known].sum(), sites) else 100 * came_up.sum() / sites
-    return Sowing(within(footprint, shapely.union_all(shapes[known])), sites, percent)
+    count, sites = results["count"].astype(float)[known], float(sown[known].sum())
+    # One plot's surplus makes up for no other's gaps.
+    came_up = np.minimum(count, sown[known]).sum()
+    percent = None if exceeds_sown(count.sum(), sites) else 100 * came_up / sites
+    return Sowing(
+        lambda: within(footprint, shapely.union_all(shapes[known])), sites, percent, is_planted
+    )
 
 
 def _withhold(results: pd.DataFrame, in_doubt: pd.Series) -> pd.DataFrame:

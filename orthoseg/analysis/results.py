@@ -17,6 +17,7 @@ from orthoseg.measure.results import (
     Pattern,
     Severity,
     Stand,
+    StandRate,
     VerifiedCount,
     Yield,
 )
@@ -37,6 +38,8 @@ class Updates:
     """Of the outlines that are new or changed."""
     classes: Series | None = None
     """Of the outlines that were drawn without one."""
+    site_looks: DataFrame | None = None
+    """What the mosaic shows at the empty sites, for an analysis that lacks it."""
     manifest: dict[str, Any] = field(default_factory=dict)
 
 
@@ -52,7 +55,8 @@ class Results:
     plants: DataFrame
     """Every plant and added point: `plant_id`, `class`, `score`, `x`, `y` (its centre), `area_m2`,
     `length_m`, `width_m` (NaN for a point), `added`, `counted`, `excluded_by`, and where known
-    `plot_id`, `row_id`, `dry_weight_g`, `height_m`, `slope_area_m2`, the indices and vigour."""
+    `plot_id`, `row_id`, `position`, `dry_weight_g`, `height_m`, `slope_area_m2`, indices,
+    vigour."""
     outlines: Callable[..., GeoDataFrame]
     """The plants within some bounds, with `class` and `counted`; or those of a second argument,
     `leaves` or `lesions`. A million outlines do not fit in memory, so `plants` has none."""
@@ -72,8 +76,8 @@ class Results:
     pattern: Pattern | None = None
     stand: Stand | None = None
     """None: the plants stand in no rows."""
-    emergence_percent: float | None = None
-    """Known only with the sown spacing or a `sown` column."""
+    stand_rate: StandRate | None = None
+    """Survival or emergence. Emergence needs the sown spacing or a `sown` column."""
     verification: Verification | None = None
     """None: no sample was drawn."""
     plots: GeoDataFrame | None = None
@@ -115,6 +119,12 @@ class Results:
         """By the verified count, where there is one."""
         count = self.verified.estimate if self.verified else self.count
         return count / self.surveyed_area_m2 if self.surveyed_area_m2 else 0.0
+
+    @property
+    def emergence_percent(self) -> float | None:
+        """The `stand_rate` by either name, where the user said what was sown."""
+        rate = self.stand_rate
+        return rate.estimate if rate and not rate.spacing_inferred else None
 
     @property
     def weight_name(self) -> str:

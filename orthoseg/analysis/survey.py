@@ -16,7 +16,7 @@ from orthoseg.analysis.plots import PlotEvidence, analyze_plots
 from orthoseg.analysis.quadrats import analyze_quadrats
 from orthoseg.analysis.reliability import judge_survey
 from orthoseg.analysis.results import Results
-from orthoseg.analysis.stand import emergence_percent, find_stand, sowing_by_spacing, without_gaps
+from orthoseg.analysis.stand import describe_sites, find_plant_sites, sowing_by_spacing, stand_rate
 from orthoseg.analysis.traits import warn_of_lost_colours
 from orthoseg.analysis.vigour import add_vigour
 from orthoseg.analysis.weeds import map_weeds
@@ -66,7 +66,7 @@ def _analyze(context: Context, rules: Rules, name: str) -> Results:
     fill_classes(context, table, classes)
     plants["excluded_by"] = rules.excluded_by(plants, classes)
     sown_ground = within(footprint, shapely.union_all(plot_shapes) if len(plot_shapes) else None)
-    stand, missing_xy = find_stand(context, plants, sown_ground) if has_plants else (None, None)
+    sites = find_plant_sites(context, plants, rules.imaged, sown_ground) if has_plants else None
     counted = plants["counted"] = plants["excluded_by"].isna()
     xy, count = plants.loc[counted, ["x", "y"]].to_numpy(), int(counted.sum())
     add_plant_heights(context, plants)
@@ -87,14 +87,14 @@ def _analyze(context: Context, rules: Rules, name: str) -> Results:
         dry_weight = with_true_count(dry_weight, weighed, true_count, count)
     if dry_weight and in_doubt:
         dry_weight = without_intervals(dry_weight)
-    sowing, plot_classes = sowing_by_spacing(stand, plants, sown_ground), None
-    if stand and in_doubt:
-        stand = without_gaps(stand)
+    sowing, plot_classes = None, None
     if plots is not None:
-        evidence = PlotEvidence(weighed, missing_xy, reliability, foliage.by_plot(plot_shapes))
+        evidence = PlotEvidence(weighed, sites, reliability, foliage.by_plot(plot_shapes))
         results = analyze_plots(context, plots, table, footprint, evidence)
         plots, plot_classes, plants["plot_id"] = results.plots, results.by_class, results.plot_ids
-        sowing = results.sowing or sowing
+        sowing = results.sowing
+    stand = describe_sites(context, sites, plots, reliability.reasons)
+    sowing = sowing or sowing_by_spacing(context, sites, stand, plants)
     if has_plants:
         add_vigour(context, plants, rules.imaged, plots, reliability.reasons)
         outlined = plants[~plants["added"]].set_index("fid")
@@ -124,7 +124,7 @@ def _analyze(context: Context, rules: Rules, name: str) -> Results:
         ),
         pattern=_pattern(ground.points_to_ground(xy), on_ground, stand) if has_plants else None,
         stand=stand,
-        emergence_percent=emergence_percent(sowing, verification, in_doubt=in_doubt),
+        stand_rate=stand_rate(sowing, verification, in_doubt=in_doubt),
         verification=verification,
         plots=plots,
         plots_by_class=plot_classes,

@@ -96,7 +96,7 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "To spray", f"over {weeds['level']}: {where}"
     if rows := summary["rows"]:
         known = "inferred" if rows["spacing_inferred"] else "as sown"
-        if summary["emergence_percent"] is None and rows["spacing_inferred"]:
+        if summary["stand_percent"] is None and rows["spacing_inferred"]:
             known += "; give --spacing for emergence"
         yield "Rows", f"{rows['rows']:,}, {quantity(rows['row_spacing_m'], LENGTH)} apart"
         spacing = f"at a spacing of {quantity(rows['spacing_m'], LENGTH)} ({known})"
@@ -108,8 +108,9 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         pattern = summary["pattern"]
         spread = f"; the pattern is {pattern['verdict']}" if pattern else ""
         yield "Rows", f"none found{spread}"
-    if summary["emergence_percent"] is not None:
-        yield "Emergence", f"{summary['emergence_percent']:.1f}%"
+    if rate := summary["stand_percent"]:
+        ends = "" if rate["low"] is None else f" (95%: {rate['low']:.1f} to {rate['high']:.1f})"
+        yield rate["word"].capitalize(), f"{rate['estimate']:.1f}%{ends}"
     for index, (method, total) in enumerate(summary.get("yield_kg", {}).items()):
         label = summary["harvest"]["weight"].capitalize()
         how = _METHODS[method].format("verified" if summary["verified_count"] else "corrected")

@@ -190,6 +190,8 @@ class Stand:
     """Lines: `row_id`, `plants`, `missing`, `length_m`."""
     gaps: GeoDataFrame
     """Lines: `row_id`, `missing`, `length_m`."""
+    missing: GeoDataFrame
+    """Points: `row_id`, `position`, and with plots `plot_id`."""
     bearing_deg: float
     row_spacing_m: float
     spacing_m: float
@@ -197,6 +199,8 @@ class Stand:
     plants_in_rows: int
     missing_plants: int | None
     """None, and no `gaps`, where the count is in doubt."""
+    not_missing: Mapping[str, int]
+    """The other sites with no counted plant, by the reason: see `sites.NOT_MISSING`."""
     sites: int
     """Filled or not. Plants that crowd one site take only that one."""
 
@@ -204,6 +208,14 @@ class Stand:
     def period_m(self) -> float:
         """The longer step of the planting: between the rows, or along them."""
         return float(np.fmax(self.row_spacing_m, self.spacing_m))
+
+
+@dataclass(frozen=True)
+class StandRate(Interval):
+    """The percentage of sites that hold a plant. It has ends once the count is verified."""
+
+    word: Literal["survival", "emergence"]
+    spacing_inferred: bool
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Trace planted rows through plant centres, at any angle, in one or several blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from orthoseg.measure.results import Floats
 from orthoseg.measure.row_direction import row_waves
+from orthoseg.measure.spread import MAD_TO_SD
 from orthoseg.measure.zones import Indices
 
 _FEWEST_PLANTS = 12
@@ -21,15 +22,23 @@ _LEAST_LOCAL_COHERENCE = 0.4
 _CLEAR_COHERENCE = 0.7
 _SLANTS = (-0.18, -0.12, -0.06, 0.06, 0.12, 0.18)
 _CHUNK = 20_000
+# Off the points of the compass, or rows that run north would be numbered from either end by chance.
+_ROWS_NUMBERED_TOWARDS = np.array([-0.3, 1.0])
 
 
 @dataclass(frozen=True)
 class Row:
-    """`plants` index the points given, in order; `along_m` and the line's `across_m` are theirs."""
+    """`plants` index the points given, in order; `along_m` and the line's `across_m` are theirs.
+
+    In a row with no plants, they are those of its sites.
+    """
 
     plants: Indices
     along_m: Floats
     across_m: Floats
+
+    def across_at(self, along_m: Floats) -> Floats:
+        return np.asarray(np.interp(along_m, self.along_m, self.across_m))
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,16 @@ class Block:
     @property
     def bearing_deg(self) -> float:
         return float(np.degrees(np.arctan2(*self.axes[:, 0])) % 180)
+
+    def of_plants(self, given: Indices) -> "Block":
+        """A block that was found among the `given` plants, with its indices into all plants."""
+        return replace(
+            self, rows=tuple(replace(row, plants=given[row.plants]) for row in self.rows)
+        )
+
+    def on_row(self, row: Row, along_m: Floats) -> Floats:
+        """(N, 2) ground metres."""
+        return np.column_stack([along_m, row.across_at(along_m)]) @ self.axes.T
 
 
 def find_rows(xy_m: Floats, area_m2: Floats) -> list[Block]:
@@ -66,8 +85,7 @@ def find_rows(xy_m: Floats, area_m2: Floats) -> list[Block]:
         if (found := _find_block(xy_m[left], weight[left], least_weight)) is None:
             break
         block, elsewhere = found
-        rows = tuple(Row(left[row.plants], row.along_m, row.across_m) for row in block.rows)
-        blocks.append(Block(block.axes, block.row_spacing_m, rows))
+        blocks.append(block.of_plants(left))
         left = left[elsewhere]
     return sorted(blocks, key=lambda block: -len(block.plants))
 
@@ -79,7 +97,7 @@ def _find_block(
     for for_direction, for_place, least_share in _SCALES:
         for wave in row_waves(xy_m, weight, for_direction):
             spacing_m = float(1 / np.linalg.norm(wave))
-            east, north = wave * spacing_m
+            east, north = wave * spacing_m * np.sign(wave @ _ROWS_NUMBERED_TOWARDS)
             axes = np.array([[north, east], [-east, north]])
             along, across = (xy_m @ axes).T
             offset, coherence = _local_phase(along, across, weight, spacing_m, for_place)
@@ -193,7 +211,7 @@ def _is_planted(block: Block) -> bool:
 def _tolerance(lines: list[Row], xy_m: Floats, across: Floats, spacing_m: float) -> float | None:
     """How far from its row a plant may stand. None if the lines are bands or clumps, not rows."""
     offsets = np.concatenate([across[line.plants] - line.across_m for line in lines])
-    scatter_m = 1.4826 * np.median(np.abs(offsets))
+    scatter_m = MAD_TO_SD * np.median(np.abs(offsets))
     members = xy_m[np.concatenate([line.plants for line in lines])]
     step_m = np.median(KDTree(members).query(members[:5_000], k=2)[0][:, 1])
     if scatter_m > min(0.135 * spacing_m, 0.7 * step_m):
@@ -211,7 +229,7 @@ def _gather(lines: list[Row], along: Floats, across: Floats, tolerance_m: float)
         limits = line.across_m.min() - tolerance_m, line.across_m.max() + tolerance_m
         near = by_across[slice(*np.searchsorted(sorted_across, limits))]
         near = near[np.argsort(along[near])]
-        centre = np.interp(along[near], line.along_m, line.across_m)
+        centre = line.across_at(along[near])
         overhang = 2.5 * np.diff(line.along_m).mean()
         beyond = np.maximum(line.along_m[0] - along[near], along[near] - line.along_m[-1])
         on = free[near] & (np.abs(across[near] - centre) <= tolerance_m) & (beyond <= overhang)

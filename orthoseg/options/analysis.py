@@ -80,6 +80,9 @@ class AnalysisOptions(Options):
     count_all: bool | None = _plants("Also count the other plants: specks, and weeds off the rows.")
     in_rows: bool | None = _plants("Count only plants in rows.")
     spacing: Size = _plants("The sown distance in a row, for the emergence rate.", manifest="site")
+    planted: bool | None = _plants(
+        "The plants were set out, not sown: give survival. The default from 1 m apart."
+    )
     field_book: File = _of_plots("A table to join to the plots.")
     plot_key: str | None = _of_plots("The plots' names, or PLOTS_COLUMN=BOOK_COLUMN.", "COLUMN")
     group_by: str | None = _of_plots(

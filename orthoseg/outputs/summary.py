@@ -72,6 +72,7 @@ def summarise(results: Results) -> dict[str, Any]:
         "pattern": None,
         "rows": None,
         "emergence_percent": results.emergence_percent,
+        "stand_percent": results.stand_rate and _interval(results.stand_rate),
     }
     if pattern := results.pattern:
         summary["pattern"] = {
@@ -79,7 +80,8 @@ def summarise(results: Results) -> dict[str, Any]:
             for name, value in asdict(pattern).items()
         }
     if stand := results.stand:
-        summary["rows"] = vars(stand) | {"rows": len(stand.rows), "gaps": len(stand.gaps)}
+        figures = {name: value for name, value in vars(stand).items() if name != "missing"}
+        summary["rows"] = figures | {"rows": len(stand.rows), "gaps": len(stand.gaps)}
     if (plots := results.plots) is not None:
         summary["plots"] = {
             "plots": len(plots),
@@ -146,8 +148,10 @@ def _verified(count: VerifiedCount | None) -> dict[str, Any] | None:
     return asdict(count) | {"more_patches": more}
 
 
-def _interval(total: Interval) -> dict[str, float | None]:
-    return {name: None if isnan(value) else value for name, value in asdict(total).items()}
+def _interval(total: Interval) -> dict[str, Any]:
+    return asdict(total) | {
+        end: None for end in ("estimate", "low", "high") if isnan(getattr(total, end))
+    }
 
 
 def _models(by_layer: Mapping[str, ModelRecord]) -> dict[str, Any]:

@@ -6,7 +6,16 @@ from geopandas import GeoDataFrame
 from orthoseg.analysis.results import Results
 from orthoseg.measure.indices import INDICES
 
-_COLUMNS = ["plant_id", "class", "plot_id", "row_id", "weak_because", "relative_size", "area_m2"]
+_COLUMNS = [
+    "plant_id",
+    "class",
+    "plot_id",
+    "row_id",
+    "position",
+    "weak_because",
+    "relative_size",
+    "area_m2",
+]
 
 
 def weak_points(results: Results) -> GeoDataFrame:

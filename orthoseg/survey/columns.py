@@ -86,6 +86,7 @@ COLUMNS: dict[str, tuple[Column, ...]] = {
         ),
         _PLOT,
         Column("row_id", int, "Where the plants stand in rows"),
+        Column("position", int, "Its site along the row, counting the empty ones"),
         _WEIGHT,
         Column("height_m", float, "With `--dsm`"),
         Column("slope_area_m2", float, "With `--dsm`", "slope_m2"),
@@ -136,6 +137,7 @@ COLUMNS: dict[str, tuple[Column, ...]] = {
         Column("imaged_percent", float, "The part that was surveyed", "imaged_pct"),
         Column("missing_plants", int, "Where the plants stand in rows", "missing"),
         Column("emergence_percent", float, "With `--spacing` or a column `sown`", "emerg_pct"),
+        Column("survival_percent", float, "The same for plants that were set out", "surv_pct"),
         Column("count_reliable", bool, "False where the count is in doubt", "reliable"),
         Column(
             "count_doubt",

@@ -175,7 +175,14 @@ class Survey:
                 empty = GeoDataFrame({column: np.empty(0, object)}, geometry=[], crs=self.crs)
                 gpkg.write_layer(self.path, layer, empty, shape)
 
-    def put(self, layer: str, frame: pd.DataFrame | None, shape: str | None = None) -> None:
+    def put(
+        self,
+        layer: str,
+        frame: pd.DataFrame | None,
+        shape: str | None = None,
+        *,
+        keep_edits: bool = True,
+    ) -> None:
         """Replace a layer, or with None remove it. One that a person changed is kept aside."""
         written = self.manifest.derived
         if frame is None and layer not in written.layers:
@@ -184,7 +191,7 @@ class Survey:
             with gpkg.connect(self.path) as database:
                 now = gpkg.digest(database, name, self.derived_columns(layer))
                 spare = free_name(layer, gpkg.layer_names(database), "edited")
-            if now != written.layers.get(layer):
+            if keep_edits and now != written.layers.get(layer):
                 gpkg.write_layer(self.path, spare, gpkg.read_layer_by_id(self.path, name))
                 notify(f"{layer}.kept", f"Layer {name} held your edits, and is kept as {spare}.")
             with gpkg.connect(self.path) as database:

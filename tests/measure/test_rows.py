@@ -3,15 +3,20 @@ import pytest
 import shapely
 from scipy.spatial import KDTree
 
-from orthoseg.measure.gaps import describe_stand
+from orthoseg.measure.gaps import describe_stand, number_sites
 from orthoseg.measure.rows import find_rows
+from orthoseg.measure.sites import MISSING, OUTSIDE, XY_M, find_sites
 from tests.measure.planting import GROUND, planting, turn
 
 EVERYWHERE = shapely.box(-999, -999, 999, 999)
 
 
 def stand_of(xy, ground=EVERYWHERE, spacing_m=None):
-    return describe_stand(find_rows(xy, np.ones(len(xy))), GROUND, ground, spacing_m)
+    found = find_sites(find_rows(xy, np.ones(len(xy))), ground, spacing_m)
+    found.empty.loc[~shapely.intersects_xy(ground, *found.empty[XY_M].values.T), "state"] = OUTSIDE
+    sites = number_sites(found)
+    stand = describe_stand(found, sites, GROUND, ground, spacing_inferred=spacing_m is None)
+    return stand, sites.loc[sites["state"] == MISSING, XY_M].to_numpy()
 
 
 def found_and_false(found, missing, step_m=0.25):

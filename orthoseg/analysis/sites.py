@@ -1,0 +1,153 @@
+"""Which empty sites are really missing plants: the outlines, a person and the picture decide."""
+
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+from scipy.spatial import KDTree
+
+from orthoseg.analysis.context import Context
+from orthoseg.analysis.site_pictures import SitePictures
+from orthoseg.measure import sites
+from orthoseg.measure.results import Floats
+from orthoseg.measure.selection import OTHER_PLANT
+from orthoseg.measure.sites import MISSING, XY_M
+from orthoseg.measure.vegetation import Mask
+from orthoseg.measure.zones import Indices
+from orthoseg.notices import notify
+from orthoseg.survey import geopackage as gpkg
+from orthoseg.survey.candidates import REFINED, model_detections, read_candidates
+from orthoseg.survey.missing import deleted_sites, stored_looks
+from orthoseg.survey.record import Survey
+from orthoseg.survey.verification import checked_ground
+
+_LEAST_SIZE = 0.1
+"""Of the median plant's area. A smaller detection is a weed or a clod, and fills no site."""
+_XY = ["x", "y"]
+_NO_CROP = ["class", REFINED]
+_STILL_A_PLANT = ["score", "size", "rows", "boundary"]
+"""A plant that one of these rules leaves out of the count stands there all the same."""
+_OUTLINES_AT_ONCE = 4_000
+
+
+def judge_sites(
+    context: Context,
+    plants: pd.DataFrame,
+    empty: pd.DataFrame,
+    imaged: shapely.Geometry,
+    sown_ground: shapely.Geometry,
+) -> None:
+    """Settle the `state` of `Planting.empty`. A site that is `FILLED` gains its `plant`."""
+    survey = context.survey
+    empty[_XY] = context.ground.points_from_ground(empty[XY_M].to_numpy())
+    counted = plants[plants["excluded_by"].isna()]
+
+    def settle(state: str, which: Mask) -> None:
+        empty.loc[which & (empty["state"] == MISSING), "state"] = state
+
+    def is_near(xy: Floats) -> Mask:
+        return _nearest(context, empty, xy) >= 0
+
+    is_imaged, is_sown = (_lie_in(ground, empty) for ground in (imaged, sown_ground))
+    empty.loc[~is_sown, "state"] = sites.OUTSIDE
+    empty.loc[~is_imaged & (empty["end"] == 0), "state"] = sites.UNIMAGED
+    astray = counted[counted["row_id"].isna()]
+    nearest = _nearest(context, empty, astray[_XY].to_numpy())
+    settle(sites.FILLED, (nearest >= 0) & ~pd.Series(nearest).duplicated().to_numpy())
+    empty["plant"] = np.where(
+        empty["state"] == sites.FILLED, np.append(astray.index, -1)[nearest], -1
+    )
+    settle(sites.COVERED, _under_crowns(context, empty, counted))
+
+    least_m2 = _LEAST_SIZE * counted["area_m2"].median()
+    sizeable = plants[plants["area_m2"] >= least_m2]
+    others = sizeable.loc[sizeable["excluded_by"] == OTHER_PLANT, _XY].to_numpy()
+    shows_plant, shows_road = _look(
+        context, empty, counted, np.r_[others, _spares(survey, least_m2)]
+    )
+    sites.mark_unplanted(empty, shows_road)
+    ruled_out = sizeable.loc[sizeable["excluded_by"].isin(_STILL_A_PLANT), _XY].to_numpy()
+    # Neither the picture nor the model overrules what a person checked, deleted or called a weed.
+    is_known = _lie_in(checked_ground(survey), empty) | is_near(_rejected(survey, plants))
+    settle(sites.SEEN, (shows_plant & ~is_known) | is_near(ruled_out))
+    settle(sites.DELETED, is_near(deleted_sites(survey)))
+
+
+def _lie_in(ground: shapely.Geometry, empty: pd.DataFrame) -> Mask:
+    shapely.prepare(ground)
+    return np.asarray(shapely.intersects_xy(ground, *empty[_XY].to_numpy().T))
+
+
+def _nearest(context: Context, empty: pd.DataFrame, xy: Floats) -> Indices:
+    """For each site, the index of the nearest of some places in the CRS. -1 if none is in reach."""
+    tree = KDTree(context.ground.points_to_ground(xy))
+    distance, nearest = tree.query(empty[XY_M].to_numpy())
+    return np.where(distance <= empty["reach_m"], nearest, -1)
+
+
+def _under_crowns(context: Context, empty: pd.DataFrame, counted: pd.DataFrame) -> Mask:
+    """Only the outlines that are long enough to reach a site are read."""
+    survey, outlined = context.survey, counted[counted["area_m2"] > 0]
+    xy_m = context.ground.points_to_ground(outlined[_XY].to_numpy())
+    near = KDTree(empty[XY_M]).query(xy_m)[0] < 0.7 * outlined["length_m"]
+    fids, covered = outlined["fid"][near].to_numpy(), np.zeros(len(empty), bool)
+    points = shapely.STRtree(shapely.points(empty[_XY].to_numpy()))
+    for start in range(0, len(fids), _OUTLINES_AT_ONCE):
+        some = gpkg.read_layer_by_id(
+            survey.path, "plants", fids=fids[start : start + _OUTLINES_AT_ONCE], columns=[]
+        )
+        covered[points.query(some.geometry.to_numpy(), "intersects")[1]] = True
+    return covered
+
+
+def _spares(survey: Survey, least_m2: float) -> Floats:
+    """The places of what the model nearly found."""
+    candidates, settings = read_candidates(survey), survey.manifest.settings
+    if not len(candidates):
+        return np.empty((0, 2))
+    is_spare = ~candidates["is_found"] & (candidates["area"] * settings.resolution_m**2 >= least_m2)
+    col, row = candidates["centre"][is_spare].astype(float).T
+    return np.column_stack(Affine(*settings.transform) @ (col, row))
+
+
+def _rejected(survey: Survey, plants: pd.DataFrame) -> Floats:
+    """The places of plants that a person deleted, or that by class or by `refine` are no crop."""
+    rejected = [plants[plants["excluded_by"].isin(_NO_CROP)]]
+    if (claims := model_detections(survey)) is not None:
+        rejected.append(claims[~claims["plant_id"].isin(plants["plant_id"].dropna().astype(int))])
+    return np.concatenate([table[_XY].dropna().to_numpy() for table in rejected])
+
+
+def _look(
+    context: Context, empty: pd.DataFrame, counted: pd.DataFrame, weak_xy: Floats
+) -> tuple[Mask, Mask]:
+    """Which sites show a plant, and which a road. With the mosaic away, as they last did."""
+    is_open = (empty["state"] == MISSING).to_numpy()
+    open_sites, (plant, road) = empty[is_open], np.zeros((2, len(empty)), bool)
+    if not len(open_sites):
+        return plant, road
+    weak_m = context.ground.points_to_ground(weak_xy)
+    distance, site = KDTree(open_sites[XY_M]).query(weak_m)
+    at_site = distance <= open_sites["reach_m"].to_numpy()[site]
+    if context.mosaic is None:
+        plant[is_open], road[is_open] = _as_last_seen(context, open_sites, site[at_site])
+    else:
+        xy_m = context.ground.points_to_ground(counted[_XY].to_numpy())
+        radius_m = np.sqrt(counted["area_m2"].fillna(0).to_numpy() / np.pi)
+        pictures = SitePictures(context, context.mosaic, np.c_[xy_m, radius_m])
+        plant[is_open] = pictures.show_plants(open_sites, weak_m[at_site], site[at_site])
+        road[is_open] = pictures.show_roads(open_sites)
+        context.updates.site_looks = empty[_XY].assign(plant=plant, road=road)[is_open]
+    return plant, road
+
+
+def _as_last_seen(context: Context, empty: pd.DataFrame, weak_site: Indices) -> tuple[Mask, Mask]:
+    """A site that was never looked at goes by its weak detections alone."""
+    looks = stored_looks(context.survey)
+    nearest = _nearest(context, empty, looks[_XY].to_numpy())
+    plant, road = (np.append(looks[name], False)[nearest] for name in ("plant", "road"))
+    plant[weak_site[nearest[weak_site] < 0]] = True
+    if unseen := int((nearest < 0).sum()):
+        text = f"Without the mosaic, {unseen:,} empty sites were not checked for a plant or a road."
+        notify("sites.unseen", text)
+    return plant, road
