@@ -8,7 +8,6 @@ from typing import Any
 from orthoseg.analysis.results import Results
 from orthoseg.inputs.saved_fit import FIT_FILE, fit_record
 from orthoseg.json_file import write_json
-from orthoseg.mosaic.display import display_of
 from orthoseg.mosaic.joined import JOINED_FILE
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.outputs.indices import MAP_FILES, write_index_maps
@@ -75,15 +74,7 @@ def write_files(
     add_styles(survey.path)
     if mosaic and mosaic.joined:
         (folder / JOINED_FILE).write_text(mosaic.joined.vrt(home.resolve()), encoding="utf-8")
-    write_project(
-        folder,
-        mosaic=mosaic.path if mosaic else None,
-        display=display_of(mosaic) if mosaic else None,
-        home=home,
-        subject=survey.subject,
-        weight_name=results.weight_name,
-        name_for=name_for,
-    )
+    write_project(folder, results, mosaic, home, name_for)
     summary = summarise(results) | {
         "timings_s": timings | {"analysis": round(time.perf_counter() - started, 3)},
     }
