@@ -123,7 +123,7 @@ def _traits(plots: pd.DataFrame) -> dict[str, str]:
     return traits | {
         name: kind
         for name, kind in parts.items()
-        if name in plots and not plots[name].equals(plots[kind])
+        if name in plots and not plots[name].equals(plots[kind])  # As where one class is counted.
     }
 
 
