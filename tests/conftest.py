@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,14 @@ def loopback(tmp_path_factory):
     log = tmp_path_factory.mktemp("server") / "log"
     with logging_server(log) as host:
         yield host, log
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    if not (path := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
+    flags = ["--no-first-run", *(f"--disable-{name}" for name in quiet)]
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=flags)
