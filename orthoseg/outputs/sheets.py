@@ -39,7 +39,8 @@ def _figures(results: Results) -> Iterator[_Figure]:
     yield "Surveyed ground", results.surveyed_area_m2, "m²"
     yield "Density", results.density_per_m2, f"{things} per m²"
     yield "Canopy cover", 100 * results.canopy_area_m2 / results.surveyed_area_m2, "%"
-    yield "Emergence", results.emergence_percent, "%"
+    if rate := results.stand_rate:
+        yield rate.word.capitalize() + " (spacing inferred)" * rate.spacing_inferred, rate, "%"
     if weight := results.dry_weight:
         total = weight.by_regression_kg or weight.by_mean_weight_kg
         yield results.weight_name.capitalize(), total, "kg"

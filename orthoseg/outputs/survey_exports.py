@@ -12,13 +12,14 @@ from orthoseg.measure.stored_traits import CHECK
 from orthoseg.outputs.exports import export, with_position, write_csv
 from orthoseg.outputs.sheets import group_sheets, summary_sheet
 from orthoseg.outputs.vigour import weak_points
+from orthoseg.outputs.waypoints import write_waypoints
 from orthoseg.outputs.weight_names import with_trait_names, with_weight_names
 from orthoseg.outputs.workbook import WORKBOOK_FILE, Sheet, write_workbook
 from orthoseg.survey.record import Survey
 from orthoseg.text import free_name
 
 _LAYER_FORMATS = ("shp", "geojson", "kml", "csv")
-_FOR_A_CREW = ("weak_plants",)
+_FOR_A_CREW = ("missing_plants", "weak_plants")
 """Points that are always written as CSV."""
 
 
@@ -39,6 +40,8 @@ def write_exports(survey: Survey, results: Results, folder: Path) -> None:
             export([layer], folder / f"{name}.{suffix}", dimensions)
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
+    for suffix in {"gpx", "kml"}.intersection(results.options.formats):
+        write_waypoints(results, folder / f"waypoints.{suffix}")
     if "xlsx" in results.options.formats:
         write_workbook(_sheets(survey, results, layers, tables), folder / WORKBOOK_FILE)
 
@@ -56,6 +59,7 @@ def _layers(survey: Survey, results: Results) -> dict[str, tuple[GeoDataFrame, i
         "added_points": (survey.features("added_points").explode() if formats else None, 0),
         "rows": (stand.rows if stand else None, 1),
         "gaps": (stand.gaps if stand else None, 1),
+        "missing_plants": (stand.missing if stand else None, 0),
         "hotspots": (results.hotspots, 2),
         "plots": (None if plots is None else with_weight_names(plots, results.weight_name), 2),
         "weak_plants": (weak_points(results), 0),

@@ -23,6 +23,7 @@ from orthoseg.outputs.vigour import weak_points
 from orthoseg.outputs.written import SUMMARY_FILE
 from orthoseg.survey import geopackage as gpkg
 from orthoseg.survey.columns import columns_from
+from orthoseg.survey.missing import save_missing
 from orthoseg.survey.record import Survey
 
 
@@ -39,6 +40,7 @@ def write_layers(survey: Survey, results: Results) -> None:
     survey.add_editing_layers()
     survey.put("rows", stand.rows if stand else None, "LineString")
     survey.put("gaps", stand.gaps if stand else None, "LineString")
+    save_missing(survey, stand.missing if stand else None, updates.site_looks)
     survey.put("weak_plants", weak if len(weak := weak_points(results)) else None, "Point")
     survey.put("hotspots", results.hotspots, "Polygon")
     survey.put("suggested_patches", results.patches, "Polygon")
