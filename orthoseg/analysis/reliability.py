@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,11 @@ def judge_survey(
     return Reliability(found, scores, unchecked, footprint)
 
 
-def judge_plots(
+def judge_plots(*args: Any) -> pd.DataFrame:
+    return doubts.doubt_columns(plot_reasons(*args)).where(args[4]["count"].notna(), axis=0)
+
+
+def plot_reasons(
     whole: Reliability,
     ids: pd.Series,
     shapes: zones.Shapes,
@@ -69,7 +74,7 @@ def judge_plots(
     hedged: Mask,
     sown: Floats,
 ) -> pd.DataFrame:
-    """The `doubt_columns` of each plot: its own reasons, and the survey's.
+    """For each plot, whether each reason for doubt holds: its own, or the survey's.
 
     `owner` is each plant's plot. `outlined_percent` is the cover of all outlines, counted or not.
     """
@@ -97,4 +102,4 @@ def judge_plots(
             f"Plots whose count is unreliable: {some(ids[in_doubt])}. Column count_doubt says "
             f"why. {doubts.remedy(flags[doubts.CLOSED][in_doubt].any())}",
         )
-    return doubts.doubt_columns(flags).where(count.notna(), axis=0)
+    return flags

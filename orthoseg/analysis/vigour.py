@@ -8,6 +8,7 @@ from orthoseg.analysis.context import Context
 from orthoseg.analysis.edges import is_cut
 from orthoseg.measure import doubts, vigour, zones
 from orthoseg.measure.indices import leading_index
+from orthoseg.measure.vegetation import Mask
 
 
 def add_vigour(
@@ -16,6 +17,7 @@ def add_vigour(
     imaged: shapely.Geometry,
     plots: pd.DataFrame | None,
     reasons: tuple[str, ...],
+    closed: Mask | None = None,
 ) -> None:
     """The plants gain `vigour.COLUMNS`. `reasons` are those against the survey's count."""
     xy = plants[["x", "y"]].to_numpy()
@@ -26,7 +28,8 @@ def add_vigour(
     plot = np.full(len(plants), -1)
     if plots is not None:
         plot[usable] = zones.owners(plots["geometry"].to_numpy(), xy[usable])
-        closed = [doubts.CLOSED in str(why) for why in plots["count_doubt"]]
+        if closed is None:
+            closed = [doubts.CLOSED in str(why) for why in plots["count_doubt"]]
         usable &= ~np.append(closed, False)[plot]
     xy_m = context.ground.points_to_ground(xy[usable])
     whole = ~is_cut(context, plants[usable], imaged)
