@@ -32,7 +32,9 @@ def add_plant_heights(context: Context, plants: pd.DataFrame) -> None:
             plants, context.ground.metres_per_unit(), dsm.heights_m, dtm.heights_m if dtm else None
         )
     if unknown := int((plants["counted"] & ~plants["added"] & plants["height_m"].isna()).sum()):
-        notify("dsm.partial", f"Plants off the elevation model, which have no height: {unknown:,}.")
+        notify(
+            "dsm.partial", f"Plants outside the elevation model, which have no height: {unknown:,}."
+        )
     if not context.options.dtm:
         notify(
             "dsm.no_terrain",
@@ -65,7 +67,9 @@ def plot_heights(context: Context, plots: Shapes, earlier: pd.DataFrame) -> pd.D
         text = f"Plots of over {_LARGEST_PLANE_M2} m2, which have no height without --dtm"
         notify("dsm.large_plots", f"{text}: {too_large.sum():,}.")
     if unknown := int(np.isnan(table[tried, 0]).sum()):
-        notify("dsm.partial_plots", f"Plots off the elevation model, with no height: {unknown:,}.")
+        notify(
+            "dsm.partial_plots", f"Plots outside the elevation model, with no height: {unknown:,}."
+        )
     return pd.DataFrame(table, columns=terrain.CANOPY_COLUMNS)
 
 

@@ -42,7 +42,9 @@ def grade(
         if saved and len(good):
             notify("lgci.good_unused", "Leaves marked as good have no effect beside --lgci-scale.")
         if entropy and scale.weighting != "entropy":
-            notify("lgci.all_alike", "The leaves are alike, so the published LGCI weights serve.")
+            notify(
+                "lgci.all_alike", "The leaves are alike, so the published LGCI weights are used."
+            )
         if not saved and len(scored) < _FEWEST_FOR_A_SCALE:
             notify(
                 "lgci.few",
@@ -77,8 +79,8 @@ def add_leaf_totals(plants: pd.DataFrame, leaves: pd.DataFrame, pixel_m: float |
     remedy = f"Nine in ten of them would do at {1 / needed:.2g} times the resolution."
     if pixel_m:
         remedy = (
-            f"The resolution is {1000 * pixel_m:.3g} mm, and nine in ten of those plants would "
-            f"do at {1000 * needed:.3g} mm. Come closer, or export at full resolution."
+            f"The resolution is {1000 * pixel_m:.3g} mm, and 90% of those plants would be large "
+            f"enough at {1000 * needed:.3g} mm. Fly lower, or export at full resolution."
         )
     notify(
         "leaves.small_plants",

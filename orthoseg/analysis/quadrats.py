@@ -45,7 +45,7 @@ def analyze_quadrats(
     reports = {
         "Quadrats not wholly on surveyed ground, left out": ~imaged,
         "Quadrats with no ground count, left out": imaged & ~np.isfinite(true),
-        "Quadrats on ground that the model learned from would flatter it, and are left out": taught,
+        "Quadrats that the model learned from would overrate it, and are left out": taught,
     }
     for what, which in reports.items():
         if which.any():

@@ -92,12 +92,12 @@ def _check_is_canopy(harvest: Harvest, plants: pd.DataFrame) -> None:
     if harvest.sizes.is_leaf_area and ratio > _LEAF_AREA_RATIO:
         raise OrthosegError(
             f"It averages {ratio:.1f} times the outlines' area, so it is not the area seen from "
-            "above. Add lengths and widths or positions, or insist with --predictor area."
+            "above. Add lengths and widths or positions, or force it with --predictor area."
         )
     if harvest.predictor == "diameter" and ratio < _STEM_RATIO**2:
         raise OrthosegError(
             f"It is only {ratio**0.5:.0%} of the outlines' length, so it is not the canopy's. Add "
-            "lengths and widths or positions, or insist with --predictor diameter."
+            "lengths and widths or positions, or force it with --predictor diameter."
         )
 
 

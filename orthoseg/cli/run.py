@@ -20,7 +20,7 @@ def command(mosaic: str, output: str | None, preview: bool, **options: Any) -> N
 
     PHOTOS is a JPEG or PNG photo, or a folder of them.
 
-    A run that was interrupted goes on from its finished tiles when given again.
+    A run that was interrupted continues when you give it again.
     """
     from orthoseg.cli.summary import print_summary
 
@@ -30,7 +30,7 @@ def command(mosaic: str, output: str | None, preview: bool, **options: Any) -> N
     try:
         result = with_bar(orthoseg.run, mosaic, output, **options)
     except KeyboardInterrupt:
-        click.echo("Stopped. Give the same command again to go on from here.", err=True)
+        click.echo("Stopped. Give the same command again to continue.", err=True)
         raise SystemExit(130) from None
     print_summary(result)
     if result.summary.get("failed"):

@@ -57,7 +57,7 @@ def asked_scale(
     if size_px:
         return size_px / model.plant_size_px, f"for {model.subject} of {_size(size_px, pixel_m)}"
     if options.resolution is None and model.resolution_m and pixel_m:
-        return model.resolution_m / pixel_m, "as the model was taught"
+        return model.resolution_m / pixel_m, "as the model was trained"
     by_trial = options.resolution == "auto" or (options.resolution is None and model.any_resolution)
     return None if by_trial else (1.0, "native")
 

@@ -31,7 +31,7 @@ _NOTES = {
     "whole": "The labels of {name} cover the mosaic, so all of it was taken as labelled. "
     f"If any plants are not labelled, {_DRAW}.",
     "patches": "The ground between and just around the labels of {name} was taken as labelled "
-    f"({{area}}). To teach more background, {_DRAW}.",
+    f"({{area}}). To train on more background, {_DRAW}.",
     "margins": "The labels of {name} are few, far apart or among unlabelled plants, so only a "
     "margin round each was taken as labelled ({area}), which says little of false detections. "
     f"For a better model, {_DRAW}.",

@@ -62,7 +62,9 @@ def _orient(corners_m: Floats, start: str) -> Floats:
     """The starting corner, its neighbours along its row and its column, and the opposite one."""
     ring = shapely.get_coordinates(shapely.convex_hull(shapely.multipoints(corners_m)))[:-1]
     if len(ring) != 4:
-        raise OrthosegError("The four corners do not enclose a field. Check them for a slip.")
+        raise OrthosegError(
+            "The four corners do not enclose a field. Check them for a typing error."
+        )
     sides = np.roll(ring, -1, axis=0) - ring
     one, other = (side / np.linalg.norm(side) for side in sides[:2] - sides[2:])
     east, north = (one, other) if abs(one[0]) >= abs(other[0]) else (other, one)

@@ -17,7 +17,7 @@ _ASSUMPTIONS = (
     "assume that the harvested plants grew like the others, and for the mean weight that they were "
     "picked at random. They leave out missed or false plants and errors in the outlines."
 )
-_IN_DOUBT = "The count is in doubt, so the weights that rest on it have no interval."
+_IN_DOUBT = "The count is unreliable, so the weights have no interval."
 _GROW_WITH_AREA = ("leaf-area", "leaf-count", *(n for n in MEASURED if MEASURED[n].by_area))
 _PLOT_SPREAD = (0.1, 0.2)
 """How much plants of one size are taken to differ in weight between varieties or treatments."""
@@ -199,7 +199,7 @@ def warn_of_yield(plants: pd.DataFrame, groups: Sequence[Weighed], result: Yield
     if len(counted) > 1 and any(model.plant_class is None for model in result.models):
         notify(
             "harvest.one_model",
-            "One weight model serves every class. Choose the crop with --class, or give the "
+            "All classes share one weight curve. Choose the crop with --class, or give the "
             "harvest table a class column.",
         )
     if result.share_outside_range >= 0.05:
@@ -217,7 +217,7 @@ def warn_of_yield(plants: pd.DataFrame, groups: Sequence[Weighed], result: Yield
         if bare := int((plants["counted"] & sizes(plants, "leaf-count").isna()).sum()):
             notify(
                 "harvest.no_leaves",
-                f"Plants with no leaves found, whose weight goes by their area: {bare:,}.",
+                f"Plants with no leaves found, weighed by their area instead: {bare:,}.",
             )
     for name in MEASURED.keys() & {model.predictor for model in result.models}:
         if lacking := int(

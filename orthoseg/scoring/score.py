@@ -186,7 +186,7 @@ def _warn(mosaics: Sequence[MosaicLabels], scenes: Sequence[Scene], answers: _An
                 notify(
                     "labels.trained_on",
                     f"{seen:.0%} of the labels of {name} lie on ground that the model learned "
-                    "from, so these scores flatter it. Score it on other ground.",
+                    "from, so these scores are too high. Score it on other ground.",
                 )
     labels = [label for scene in scenes for label in scene.plants]
     if made := sum("model" in str(label.attributes.get("labelled_by", "")) for label in labels):
