@@ -31,7 +31,7 @@ class MosaicOptions(Options):
 
 class DeviceOption(Options):
     device: Literal["auto", "cpu", "cuda"] = _running(
-        "Auto takes a GPU where there is one.", default="auto", only=("model",)
+        "Where the model runs. Auto takes a GPU if there is one.", default="auto", only=("model",)
     )
 
 
@@ -47,8 +47,8 @@ class ViewOptions(DeviceOption, MosaicOptions):
         "The ground size of the pixels that the model sees: auto, native, or such as 1cm.",
         excludes="plant_size",
     )
-    tile_size: Literal[512, 1024] = _tiles("In the model's pixels.", default=1024)
-    halo: int | None = _tiles("Context around each tile. By default 32, or 64 for a plug-in.", "PX")
+    tile_size: Literal[512, 1024] = _tiles("A tile's width, in the model's pixels.", default=1024)
+    halo: int | None = _tiles("Overlap around each tile. By default 32, or 64 for a plug-in.", "PX")
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -96,7 +96,7 @@ class ModelOptions(ViewOptions):
 
 class DetectionOptions(ModelOptions):
     leaves: bool = _models("Also outline each plant's leaves, with their LGCI.", default=False)
-    leaf_model: ModelName = _models("The model for those. By default, leaves.")
+    leaf_model: ModelName = _models("The model for --leaves. By default, the bundled one.")
     lesions: ModelName = _models("Your model of lesions, for the severity of disease.")
     pixel_size: Size = _models(
         "The true width of a photo's pixel, such as 0.2mm.", invalidates="scale", only=("photos",)

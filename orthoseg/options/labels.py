@@ -26,9 +26,9 @@ class LabelledAreaOptions(LayerOptions):
 
 
 class TrainOptions(OverwriteOption, DeviceOption, LabelledAreaOptions):
-    minutes: PositiveFloat | None = option("How long to teach, by default 5. A recipe pauses then.")
-    start_from: ModelName = option("The model to teach. By default, plants.", only=("labels",))
-    seed: NonNegativeInt | None = option("By default 0.", only=("labels",))
+    minutes: PositiveFloat | None = option("Minutes to train, by default 5. A recipe pauses then.")
+    start_from: ModelName = option("The model to start from. By default, plants.", only=("labels",))
+    seed: NonNegativeInt | None = option("The random seed. By default 0.", only=("labels",))
 
 
 class EvaluateOptions(LabelledAreaOptions, ViewOptions):
@@ -42,16 +42,18 @@ class EvaluateOptions(LabelledAreaOptions, ViewOptions):
 
 
 class DatasetOptions(OverwriteOption, LabelledAreaOptions):
-    validation_share: float | None = option("Hold out this much as val.json: 0.2.", "SHARE")
-    test_share: float | None = option("Hold out this much more as test.json.", "SHARE")
+    validation_share: float | None = option("The share for val.json, such as 0.2.", "SHARE")
+    test_share: float | None = option("A further share for test.json.", "SHARE")
     split_by: Literal["group", "ground"] | None = option(
         "Hold out whole groups of images, or as for a mosaic, part of each image's ground."
     )
     seed: NonNegativeInt = option(
-        "Chooses the split.", default=0, needs=("validation_share", "test_share", "split_by")
+        "The random seed of the split.",
+        default=0,
+        needs=("validation_share", "test_share", "split_by"),
     )
     tile_size: Annotated[int | None, Field(ge=32, le=8192)] = option(
-        "Cut into tiles. By default only a mosaic is, at 512.", "PX"
+        "Cut into tiles this wide. By default only a mosaic is cut, at 512.", "PX"
     )
     patches: str | Path | None = option(
         "Cut one patch a plant. A plant is each 'image', each 'label', the labels that share an "
@@ -59,7 +61,7 @@ class DatasetOptions(OverwriteOption, LabelledAreaOptions):
         "PLANTS",
         excludes="tile_size",
     )
-    resolution: Size = _mosaic("Of a mosaic's tiles, such as 1cm. By default, native.")
+    resolution: Size = _mosaic("The tiles' pixel size, such as 1cm. By default, the mosaic's.")
     rename: Annotated[dict[str, str], BeforeValidator(dict)] = option(
         "Rename or merge classes.", "OLD NEW", {}
     )

@@ -10,9 +10,9 @@ Corner = Annotated[Literal["nw", "ne", "se", "sw"], BeforeValidator(lambda at: s
 
 
 class PlotGridOptions(OverwriteOption):
-    rows: int = option("Plots from north to south.", default=...)
-    columns: int = option("Plots from west to east.", default=...)
-    crs: Text = option("Of corners that state none: such as EPSG:32632, or a mosaic.", "CRS")
+    rows: int = option("The number of plots from north to south.", default=...)
+    columns: int = option("The number of plots from west to east.", default=...)
+    crs: Text = option("The corners' CRS, if they have none: EPSG:32632, say, or a mosaic.", "CRS")
     start: Corner = option("The corner of the first plot.", default="nw")
     first: int = option("The first plot's number.", default=1)
     serpentine: bool = option("Number every other row backwards.", default=False)

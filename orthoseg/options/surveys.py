@@ -24,7 +24,9 @@ class RefineOptions(Options):
 
 
 class AnalyzeOptions(AnalysisOptions):
-    forget: Repeated[str] = option("Drop an earlier option, or all.", "OPTION", (), section=COMMON)
+    forget: Repeated[str] = option(
+        "Remove an option given earlier, or all of them.", "OPTION", (), section=COMMON
+    )
     mosaic: str | Path | None = option(
         "Where the mosaic or photos now are.", "PATH", section=COMMON
     )
