@@ -1,7 +1,6 @@
 """Mask R-CNN's losses, for images that are labelled in part, or with boxes alone."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +14,6 @@ from torch.nn.functional import (
     smooth_l1_loss,
 )
 from torchvision.models.detection.roi_heads import RoIHeads
-from torchvision.models.detection.rpn import RegionProposalNetwork
 from torchvision.ops import box_iou
 
 from orthoseg.datasets.records import Label, LabelledImage
@@ -23,6 +21,8 @@ from orthoseg.datasets.records import Label, LabelledImage
 Target = dict[str, Tensor]
 _MASKS_PER_IMAGE = 10
 """In the compact size. More cost time and teach little, since a crop's plants look alike."""
+_BOX_WEIGHT = 0.4
+"""In the compact size, most of whose regions are plants. Counts depend more on the scores."""
 
 
 def target(image: LabelledImage, device: torch.device) -> Target:
@@ -36,28 +36,11 @@ def target(image: LabelledImage, device: torch.device) -> Target:
     return {name: tensor.to(device) for name, tensor in tensors.items()}
 
 
-def _excuse(labels: Tensor, boxes: Tensor, known: Tensor) -> None:
+def excuse(labels: Tensor, boxes: Tensor, known: Tensor) -> None:
     """A box on unknown ground may hold a plant. Its label becomes -1, which is never sampled."""
     x, y = ((boxes[:, :2] + boxes[:, 2:]) / 2).long().T
     height, width = known.shape
     labels[(labels == 0) & ~known[y.clip(0, height - 1), x.clip(0, width - 1)]] = -1
-
-
-class Proposer(RegionProposalNetwork):
-    """torchvision's region proposal network, which here learns nothing from unknown ground."""
-
-    def assign_targets_to_anchors(self, anchors: list[Tensor], targets: list[Target]) -> Any:
-        labels, boxes = super().assign_targets_to_anchors(anchors, targets)
-        for own, places, wanted in zip(labels, anchors, targets, strict=True):
-            _excuse(own, places, wanted["known"])
-        return labels, boxes
-
-    def compute_loss(
-        self, objectness: Tensor, shifts: Tensor, labels: list[Tensor], wanted: list[Tensor]
-    ) -> Any:
-        if all((own < 0).all() for own in labels):  # A mean over no anchors would be NaN.
-            return 0 * objectness.sum(), 0 * shifts.sum()
-        return super().compute_loss(objectness, shifts, labels, wanted)
 
 
 def _sample(heads: RoIHeads, proposals: Tensor, wanted: Target) -> tuple[Tensor, ...]:
@@ -66,7 +49,7 @@ def _sample(heads: RoIHeads, proposals: Tensor, wanted: Target) -> tuple[Tensor,
     [owners], [classes] = heads.assign_targets_to_proposals(
         [regions], [wanted["boxes"]], [wanted["labels"]]
     )
-    _excuse(classes, regions, wanted["known"])
+    excuse(classes, regions, wanted["known"])
     [kept] = heads.subsample([classes])
     boxes = wanted["boxes"][owners] if len(wanted["boxes"]) else regions
     return regions[kept], classes[kept], owners[kept], boxes[kept]
@@ -136,6 +119,7 @@ def region_losses(
         moved = heads.box_coder.decode_single(shifts.detach(), regions[plants])
         fit = box_iou(moved, boxes[plants]).diagonal()
         chances[plants, classes[plants]], chances[plants, 0] = fit, 1 - fit
+        box_error = _BOX_WEIGHT * box_error
     losses = {
         "loss_classifier": (cross_entropy(logits, chances, reduction="none") * weights).sum(),
         "loss_box_reg": (box_error * weights[plants]).sum(),

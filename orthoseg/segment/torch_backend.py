@@ -23,12 +23,12 @@ from orthoseg.networks.settings import (
     YoloSettings,
 )
 from orthoseg.notices import notify
-from orthoseg.segment.boxes import LEAST_SPARE
+from orthoseg.segment.boxes import LEAST_SPARE, LEAST_VOTE
 from orthoseg.segment.candidates import Sketches, most_spares
 from orthoseg.segment.enlarged import enlarged_mask
 from orthoseg.segment.folder import WEIGHTS, ModelSettings
 from orthoseg.segment.leafinst import LeafInstSegmenter
-from orthoseg.segment.mask_rcnn import Regions, decode
+from orthoseg.segment.mask_rcnn import Regions, by_score, by_vote, decode
 from orthoseg.segment.masks import padded, separate, warn_of_cap
 from orthoseg.segment.protocol import Instance, Segmenter
 from orthoseg.segment.rf_detr import RfDetrSegmenter
@@ -127,13 +127,22 @@ class MaskRcnnSegmenter(_Predictor):
     def _decoded(
         self, images: NDArray[np.uint8], spares: int
     ) -> list[tuple[list[Instance], Sketches]]:
+        network: Any = self.network
         _, height, width, _ = images.shape
-        grown = padded(images, self.network.settings.size_multiple_px)
-        threshold, decoded = self.score_threshold, []
-        least = LEAST_SPARE * threshold if spares else threshold
-        for found in self.predict(grown, threshold, least, spares):
-            regions = Regions(**{name: column.cpu().numpy() for name, column in found.items()})
-            decoded.append(decode(regions, threshold, height, width))
+        grown, threshold = padded(images, network.settings.size_multiple_px), self.score_threshold
+        least, pick = LEAST_SPARE * threshold if spares else threshold, by_score
+        if network.settings.is_compact:
+            least, pick = min(least, LEAST_VOTE), by_vote
+        decoded = []
+        for found in self.predict(grown, least):
+            every = Regions(*(found[key].cpu().numpy() for key in ("boxes", "scores", "labels")))
+            regions, plants = pick(every, threshold, spares)
+            boxes, labels = (
+                found[key].new_tensor(getattr(regions, key)) for key in ("boxes", "labels")
+            )
+            with torch.inference_mode():
+                masks = network.masks(found["features"], boxes, labels, grown.shape[1:3])
+            decoded.append(decode(regions, plants, masks.cpu().numpy(), height, width))
         return decoded
 
 

@@ -75,6 +75,6 @@ def test_boxes_stay_in_float32_under_mixed_precision():
         batch, features = network.eval()._features(pixels)
         [anchors] = network.rpn.anchor_generator(batch, list(features.values()))
         [found] = network(pixels[..., :96], 0.0)
-        [proposals], _ = network.rpn(batch, features)
+        proposals, _ = network.rpn.propose(batch, features, 100)
     for boxes in (anchors, proposals, found["boxes"]):
         assert boxes.dtype == torch.float32 and (boxes != boxes.bfloat16()).any()
