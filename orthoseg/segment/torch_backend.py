@@ -106,7 +106,7 @@ class _Predictor:
 
 
 class TorchForward(_Predictor):
-    def __call__(self, images: NDArray[np.uint8]) -> Sequence[NDArray[np.float32]]:
+    def __call__(self, images: NDArray[np.uint8], _least_chance: float = 0.0) -> Sequence[Any]:
         return [each.cpu().float().numpy() for each in self.predict(images)]
 
 
