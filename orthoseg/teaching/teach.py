@@ -153,7 +153,7 @@ def _learn(teaching: Teaching, user_labels: UserLabels) -> tuple[TrainingSet, Tr
     """
     told_apart = False
     if wider := user_labels.widened():
-        teaching.progress("Trying whether the look-alikes among the labels are other things", 0, 0)
+        teaching.progress("Checking whether unlabelled look-alikes are background", 0, 0)
         training_set, data, trainer, result = _begin(teaching, wider)
         pause_after_s = 60 * _TRIAL_SHARE * teaching.minutes
         result = fit(trainer, data, teaching.progress, result, pause_after_s=pause_after_s)
