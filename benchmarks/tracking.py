@@ -174,6 +174,8 @@ def soy(folder: Path, arguments: argparse.Namespace) -> None:
     tables = run_batch(folder, arguments, plots=EVALUATION / "soy-season" / "plots.geojson")
     print_drift_errors("soy", tables["surveys"], drifts, 0.0267)
     green = tables["plots"].pivot(index="plot_id", columns="date", values="green_cover_percent")
+    alive = tables["tracks"].groupby("track_id")["status"].last() != "gone"
+    print(f"Nothing died, and {alive.sum()} of {len(alive)} tracks are alive at the end.")
     print(f"Green cover of {len(green.dropna())} plots:\n{green.quantile([0, 0.5, 1]).round()}")
 
 
@@ -201,13 +203,18 @@ def trees(folder: Path, arguments: argparse.Namespace) -> None:
     )
 
 
+def _sow_large(plants: int) -> tuple[np.ndarray, np.ndarray, np.random.Generator]:
+    """Their places, and for how many flights each lives."""
+    side, rng = round(plants**0.5), np.random.default_rng(0)
+    return grid(side, side, (0.4, 0.4), 0.03), rng.uniform(0, 100, side**2), rng
+
+
 def _survey_large(folder: Path, arguments: argparse.Namespace) -> None:
     """The batch is kept from aligning and tracking, so that the next one has all that to do."""
 
-    side = round(arguments.plants**0.5)
-    sown, rng = grid(side, side, (0.4, 0.4), 0.03), np.random.default_rng(0)
-    lasts, sizes = rng.uniform(0, 100, len(sown)), rng.uniform(0.8, 1.2, len(sown))
-    made, half_m = mosaics(folder), side * 0.2 + 5
+    sown, lasts, rng = _sow_large(arguments.plants)
+    sizes = rng.uniform(0.8, 1.2, len(sown))
+    made, half_m = mosaics(folder), len(sown) ** 0.5 * 0.2 + 5
     for number in range(arguments.flights if made else 0):
         alive = lasts >= number
         Day(
@@ -234,10 +241,11 @@ def _track_large(folder: Path, arguments: argparse.Namespace) -> None:
     seconds, peak_mb = time.process_time() - started, resource.getrusage(0).ru_maxrss / 1024
     assert set(result.done.values()) == {"unchanged"}
     surveys = pd.read_csv(folder / "out" / "surveys.csv")
-    lost = -surveys["count"].diff().sum()
+    # The count falls further, as plants that touch become one outline.
+    died = np.count_nonzero(_sow_large(arguments.plants)[1] < len(surveys) - 1)
     print(
         f"scale: {len(surveys)} flights of {surveys['count'][0]:,} plants in {seconds:.0f} CPU "
-        f"seconds and {peak_mb:.0f} MB. Lost {lost:.0f}, gone {surveys['gone_plants'].sum():.0f}, "
+        f"seconds and {peak_mb:.0f} MB. Died {died}, gone {surveys['gone_plants'].sum():.0f}, "
         f"new {surveys['new_plants'].sum():.0f}."
     )
 

@@ -92,10 +92,10 @@ def _in_folder(folder: Path) -> list[Flight]:
     heights = [path for path in rasters if _HEIGHT_MODEL.search(path.stem)]
     for path in heights:
         notify("batch.height_model", f"{path.name} is named as a height model, and was left out.")
-    return [_named_flight(path) for path in rasters if path not in heights]
+    return [named_flight(path) for path in rasters if path not in heights]
 
 
-def _named_flight(path: Path) -> Flight:
+def named_flight(path: Path) -> Flight:
     """`north_2024-05-01.tif` is site `north` on that date."""
     stem = path.name if path.is_dir() else path.stem
     if match := _DATE_IN_NAME.search(stem):
@@ -128,7 +128,7 @@ def _in_manifest(path: Path) -> list[Flight]:
         reading.append(f"options from {some(setting, 30)}")
     table.tell_reading("batch.read", ", ".join(reading))
 
-    named = [_named_flight(_located(cell, home)) for cell in table.cells[mosaics]]
+    named = [named_flight(_located(cell, home)) for cell in table.cells[mosaics]]
     sites = _sites(table, site_column) if site_column else [flight.site for flight in named]
     dates = _dates(table, date_column) if date_column else [None] * len(named)
     shifts_m = _shifts_m(table, shifts)

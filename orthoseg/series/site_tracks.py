@@ -21,6 +21,7 @@ from orthoseg.outputs.publication import Publication
 from orthoseg.outputs.qgis.site import write_site
 from orthoseg.outputs.report.batch import Surveyed
 from orthoseg.outputs.report.tracks import STRIP_PX, Frame, Section, Strip, curves, fate_map
+from orthoseg.outputs.weight_names import with_weight_names
 from orthoseg.series.drifts import SiteDrifts
 from orthoseg.series.flights import Flight
 from orthoseg.series.flown import FlightOnSite
@@ -59,6 +60,7 @@ class SiteTracks:
         self.tracks = follow(self.witnesses)
         self.ids = lasting_ids(self.tracks, self.witnesses, state, drifts)
         self._plot_ids = self._find_plots()
+        self._classes = self._find_classes()
         self._measures: list[pd.DataFrame] = []
         if days := [str(each.figures["date"]) for each in results if each.figures["count_doubt"]]:
             text = (
@@ -72,6 +74,12 @@ class SiteTracks:
                     f"{flight.title}: {count:,} plants vanished where about as many appeared. "
                     "The mosaic may be torn there, so they are taken as not imaged.",
                 )
+        if turned := int((self.tracks.seen == Seen.TURNED_COLOUR).any(axis=1).sum()):
+            notify(
+                "tracks.turned",
+                f"{flights[0].site}: {turned:,} plants lost their green together, and still stood. "
+                'They are taken to have ripened, not died, and are seen_as "turned colour".',
+            )
 
     def in_flight(self, xy: Floats, at: int = 0) -> Floats:
         """Places on the site, in a flight's CRS."""
@@ -88,6 +96,13 @@ class SiteTracks:
                 owner = zones.owners(result.plots.geometry.to_numpy(), xy)
                 ids[free[owner >= 0]] = result.plots["plot_id"].to_numpy(object)[owner[owner >= 0]]
         return pd.Series(ids, dtype=object)
+
+    def _find_classes(self) -> pd.Series:
+        """The latest of each plant, for the dates when it has no outline."""
+        classes = pd.Series(None, range(len(self.ids)), dtype=object)
+        for witness, plant in zip(self.witnesses, self.tracks.plant.T, strict=True):
+            classes.update(witness.plants["class"].reindex(plant).set_axis(classes.index))
+        return classes
 
     def write(self, publication: Publication, is_pictured: bool) -> Section:
         """Stage the site's files, and return its part of the report."""
@@ -114,12 +129,19 @@ class SiteTracks:
         plots = pd.Index(pd.concat(known).dropna().unique() if known else [], dtype=object)
         by_site = Tally(status, np.zeros(len(status), np.intp), 1)
         by_plot = Tally(status, plots.get_indexer(self._plot_ids), len(plots))
-        tables = measures_by_date(self.tracks, [w.plants for w in self.witnesses], self._days)
+        # Fresh and dry weights do not compare, so only the latest kind is followed.
+        kinds = [result.figures["weight_kind"] for result in self.results]
+        kind = next(filter(None, reversed(kinds)), None)
+        plants = [
+            witness.plants if its == kind else witness.plants.drop(columns="dry_weight_g")
+            for witness, its in zip(self.witnesses, kinds, strict=True)
+        ]
+        tables = measures_by_date(self.tracks, plants, self._days)
         for at, measures in enumerate(tables):
             rows = pd.concat([self._rows(at), measures.round(8)], axis=1).iloc[order]
             # As categories, words and empty columns are written several times as fast.
             dull = [n for n in rows if rows[n].dtype.kind == "O" or rows[n].isna().all()]
-            rows = rows.astype(dict.fromkeys(dull, "category"))
+            rows = with_weight_names(rows.astype(dict.fromkeys(dull, "category")), kind)
             write_csv(rows[status[order, at] != Status.NOT_YET], path, append=path.exists())
             site, of_plots = by_site.add(at, measures), by_plot.add(at, measures).set_axis(plots)
             self.results[at] = _with_figures(self.results[at], site.iloc[0].to_dict(), of_plots)
@@ -146,7 +168,7 @@ class SiteTracks:
                 "y": y,
                 "seen_as": how,
                 "plot_id": self._plot_ids,
-                "class": own["class"],
+                "class": own["class"].astype(object).combine_first(self._classes),
             }
         )
 
@@ -161,6 +183,9 @@ class SiteTracks:
             "not imaged",
         )
         areas = self._areas()
+        for at, witness in enumerate(self.witnesses):
+            is_cut = witness.plants["is_cut"].reindex(self.tracks.plant[:, at], fill_value=False)
+            areas[is_cut, at] = np.nan
         rows, measured = np.arange(len(areas)), areas > 0
         first, last = measured.argmax(axis=1), -1 - measured[:, ::-1].argmax(axis=1)
         span = np.where(days[last] > days[first], days[last] - days[first], np.nan)
@@ -169,6 +194,7 @@ class SiteTracks:
             "track_id": self.ids,
             "fate": fate,
             "plot_id": self._plot_ids.convert_dtypes(),
+            "class": self._classes,
             "first_seen": dates[alive.argmax(axis=1)],
             "last_seen": dates[-1 - alive[:, ::-1].argmax(axis=1)],
             "gone_by": np.where(gone.any(axis=1), dates[gone.argmax(axis=1)], None),

@@ -1,6 +1,7 @@
 """What one flight can tell of a spot on its site, without running a model."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -16,7 +17,7 @@ from orthoseg.series.flown import FlightOnSite, as_pattern
 from orthoseg.survey import geopackage as gpkg
 from orthoseg.survey.candidates import model_detections, read_candidates
 from orthoseg.tracking.drift import Drift
-from orthoseg.tracking.fates import Evidence
+from orthoseg.tracking.fates import Evidence, Flags
 from orthoseg.tracking.spots import POINTS, Samples, plant_cover, sample_discs
 
 _OUTLINES_AT_ONCE = 4000
@@ -31,16 +32,15 @@ class FlightWitness:
         self.pattern = as_pattern(self.plants, flown.on_ground(flown.rules.footprint))
         self.xy, self.radius_m = drift.to_site(self.pattern.xy), self.pattern.radius_m
         self.slack_m = max(error_m, flown.survey.pixel_m)
+        self.plants["is_cut"] = ~_lie_on(flown.pattern.imaged, self.pattern.xy, self.radius_m)
         self.is_closed = flown.survey.manifest.canopy.is_closed
 
     def evidence(self, xy: Floats, radius_m: Floats) -> Evidence:
         xy, reach_m = self.drift.to_flight(xy), 0.7 * radius_m + self.slack_m
         # A plant that the edge cuts in half may be neither found nor missed.
-        steps = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]]) / 4
-        around = xy[:, None] + steps * radius_m[:, None, None]
-        imaged = shapely.contains_xy(self.pattern.imaged, around[..., 0], around[..., 1])
+        imaged = _lie_on(self.pattern.imaged, xy, radius_m / 4)
         weak, deleted = (_largest_near(each, xy, reach_m) for each in self._uncounted())
-        return Evidence(imaged.all(axis=1), self._within(xy), weak, deleted > radius_m / 3)
+        return Evidence(imaged, self._within(xy), weak, deleted > radius_m / 3)
 
     def _uncounted(self) -> tuple[Floats, Floats]:
         """(N, 3) places and radii: what the model nearly counted, and what a person deleted."""
@@ -80,13 +80,18 @@ class FlightWitness:
 
     def cover(self, xy: Floats, radius_m: Floats, is_well_found: bool) -> Floats:
         xy = self.drift.to_flight(xy)
-        return plant_cover(self._sample, self.pattern, xy, radius_m, is_well_found)
+        sample = partial(self._sample, self._kept)
+        return plant_cover(sample, self.pattern, xy, radius_m, is_well_found)
 
-    def _sample(self, xy: Floats, radius_m: Floats) -> Samples:
+    def surroundings(self, xy: Floats, radius_m: Floats) -> Samples:
+        path = self._kept.with_name(f"around-{self._kept.name}")
+        return self._sample(path, self.drift.to_flight(xy), radius_m)
+
+    def _sample(self, path: Path, xy: Floats, radius_m: Floats) -> Samples:
         with self.flown.picture() as picture:
             discs, kept = np.empty((0, 3)), np.empty((0, POINTS, 4), np.uint8)
             with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
-                with np.load(self._kept) as file:
+                with np.load(path) as file:
                     discs, kept = file["discs"], file["samples"]
                 discs[:, :2] = self.flown.projection.to_ground(discs[:, :2])
             wanted, samples = np.c_[xy, radius_m], np.zeros((len(xy), POINTS, 4), np.uint8)
@@ -97,9 +102,15 @@ class FlightWitness:
             if picture and not known.all():
                 samples[~known] = sample_discs(picture, xy[~known], radius_m[~known])
                 discs = np.c_[self.flown.projection.from_ground(xy), radius_m]
-                self._kept.parent.mkdir(parents=True, exist_ok=True)
-                np.savez(self._kept, discs=discs, samples=samples)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                np.savez(path, discs=discs, samples=samples)
         return samples
+
+
+def _lie_on(ground: shapely.Geometry, xy: Floats, radius_m: Floats) -> Flags:
+    steps = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
+    around = xy[:, None] + steps * radius_m[:, None, None]
+    return np.asarray(shapely.contains_xy(ground, around[..., 0], around[..., 1]).all(axis=1))
 
 
 def _largest_near(discs: Floats, xy: Floats, reach_m: Floats) -> Floats:

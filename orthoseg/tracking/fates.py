@@ -15,6 +15,8 @@ from scipy.spatial import KDTree
 from orthoseg.measure.results import Floats
 from orthoseg.measure.zones import Indices
 from orthoseg.tracking.pairs import LEAST_RADIUS_SHARE, pair_plants
+from orthoseg.tracking.ripening import ripened
+from orthoseg.tracking.spots import Samples
 
 Flags = NDArray[np.bool_]
 _PLANT_LIKE = 0.15
@@ -34,10 +36,11 @@ class Seen(IntEnum):
     WEAK_DETECTION = 2
     PIXELS = 3
     OTHER_DATES = 4
-    ASSUMED = 5
-    NO_PIXELS = 6
-    BARE = 7
-    NOT_IMAGED = 8
+    TURNED_COLOUR = 5
+    ASSUMED = 6
+    NO_PIXELS = 7
+    BARE = 8
+    NOT_IMAGED = 9
 
 
 class Status(IntEnum):
@@ -73,6 +76,7 @@ class Witness(Protocol):
 
     def evidence(self, xy: Floats, radius_m: Floats) -> Evidence: ...
     def cover(self, xy: Floats, radius_m: Floats, is_well_found: bool) -> Floats: ...
+    def surroundings(self, xy: Floats, radius_m: Floats) -> Samples: ...
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,7 @@ def _look_again(
             cover[some, at] = flight.cover(xy[some], sizes, bool(is_well_found))
 
     seen, within = np.zeros(found.shape, np.int8), np.full(found.shape, -1, np.int32)
+    faded = np.zeros_like(found)
     for at, flight in enumerate(flights):
         if not len(missed := np.flatnonzero(~found[:, at])):
             continue
@@ -170,6 +175,10 @@ def _look_again(
         ]
         seen[missed, at] = np.select([r[0] for r in rules], [r[1] for r in rules], Seen.ASSUMED)
         within[missed, at] = there.within
+        faded[missed, at] = (seen[missed, at] == Seen.BARE) & ~is_earlier & ~there.rejected
+    known = np.logical_or.accumulate(found, axis=1) & (seen != Seen.NOT_IMAGED)
+    samplers = [flight.surroundings for flight in flights]
+    seen[ripened(samplers, xy, size_m, source, known, faded)] = Seen.TURNED_COLOUR
     return seen, within
 
 
@@ -197,6 +206,7 @@ def _spare_misplaced(xy: Floats, seen: NDArray[np.int8], at: int) -> int:
 def _part_replanted(seen: NDArray[np.int8], radius_m: Any) -> tuple[Indices, NDArray[np.int8]]:
     """A plant on a spot that was bare twice, or a smaller one after once, is another plant.
 
+    But where most plants come back together, no smaller, they had only shed their leaves.
     Returns the row that each track comes from, and what was seen of it.
     """
     origin = np.arange(len(seen))
@@ -204,7 +214,10 @@ def _part_replanted(seen: NDArray[np.int8], radius_m: Any) -> tuple[Indices, NDA
     for at in range(seen.shape[1]):
         found, now_m = seen[:, at] == Seen.DETECTED, radius_m[origin, at]
         is_smaller = now_m < _REPLANTED_RADIUS * last_m
-        other = np.flatnonzero(found & np.isfinite(last_m) & (bare + is_smaller >= 2))
+        again = found & np.isfinite(last_m)
+        woke = again & (bare > 0) & ~is_smaller
+        woke &= woke.sum() > max(again.sum() / 2, _NEIGHBOURS / 2)
+        other = np.flatnonzero(again & ~woke & (bare + is_smaller >= 2))
         later = seen[other]
         later[:, :at], seen[other, at:] = Seen.BARE, Seen.BARE
         bare = np.r_[np.where(found, 0, bare + (seen[:, at] == Seen.BARE)), 0 * other]

@@ -24,15 +24,19 @@ _MOSTLY_ITS_OWN = 0.8
 def measures_by_date(
     tracks: Tracks, plants: Sequence[pd.DataFrame], days: Sequence[int]
 ) -> Iterator[pd.DataFrame]:
-    """For each flight, every track's `MEASURES` and its `RATES` since they were last measured."""
+    """For each flight, every track's `MEASURES` and its `RATES` since they were last measured.
+
+    A plant that `is_cut` by the edge of a mosaic has not shrunk, and has no rates there.
+    """
     last = {name: np.full((2, len(tracks.xy)), np.nan) for name in GROWTH}
     for at, day in enumerate(days):
-        table = plants[at].reindex(index=tracks.plant[:, at], columns=MEASURES)
+        table = plants[at].reindex(index=tracks.plant[:, at], columns=[*MEASURES, "is_cut"])
         table, share = table.reset_index(drop=True).astype(float), tracks.share[:, at]
+        is_cut = table.pop("is_cut") == 1
         table[["area_m2", "dry_weight_g"]] *= share[:, None]
         table.loc[share < _MOSTLY_ITS_OWN, ["length_m", "width_m"]] = np.nan
         for name, rate in GROWTH.items():
-            now, (then, when) = table[name].to_numpy(), last[name]
+            now, (then, when) = table[name].mask(is_cut).to_numpy(), last[name]
             table[rate] = (now - then) / (day - when)
             if name == "area_m2":
                 with np.errstate(divide="ignore", invalid="ignore"):

@@ -96,6 +96,7 @@ def test_deaths_new_plants_and_growth_by_plant_and_plot(finished):
     assert tracks["status"].value_counts().to_dict() == {"present": 92, "gone": 2, "new": 1}
     for plant in DEAD:
         assert of_plant(tracks, plant)["status"].tolist() == ["present", "gone"]
+    assert set(tracks["class"]) == {"plant"}
     assert of_plant(tracks, LATE)["status"].tolist() == ["new"]
     assert of_plant(tracks, PALE)["seen_as"].tolist() == ["outline", "pixels"]
     grown = np.pi * (0.12**2 - 0.09**2) / 30
@@ -106,6 +107,46 @@ def test_deaths_new_plants_and_growth_by_plant_and_plot(finished):
     text = visible_text(finished / "out" / "report.html")
     for words in ("48 plants were followed: 2 have gone", "Area of a plant", "which died"):
         assert words in text
+
+
+def test_growth_in_height_and_weight(folder):
+    def heights(name, day, plant_m):
+        is_plant = day.pixels()[..., 1] > day.pixels()[..., 0]
+        profile = {"count": 1, "dtype": "float32", "crs": CRS}
+        profile |= dict.fromkeys(["width", "height"], len(is_plant))
+        profile["transform"] = Affine.translation(*MIDDLE) @ day.transform
+        with rasterio.open(folder / name, "w", **profile) as dsm:
+            dsm.write(np.float32(100 + plant_m * is_plant), 1)
+        return name
+
+    def harvest(name, grams):
+        weights = {"Fresh weight (g)": grams + np.tile([-1, 1], 6)}
+        areas = {"Area (m2)": np.linspace(0.02, 0.05, 12)}
+        pd.DataFrame(areas | weights).to_csv(folder / name, index=False)
+        return name
+
+    rows = {
+        "mosaic": sorted((folder / "mosaics").iterdir()),
+        "dsm": [heights("may.tif", MAY, 0.1), heights("june.tif", JUNE, 0.4)],
+        "harvest": [harvest("may.csv", 100), harvest("june.csv", 250)],
+    }
+    pd.DataFrame(rows).to_csv(folder / "flights.csv", index=False)
+    batch(folder, "flights.csv", weight_column="Fresh weight (g)")
+    rates = ["height_growth_m_per_day", "weight_growth_g_per_day"]
+    tracks, expected = table(folder, "tracks"), pytest.approx([0.3 / 30, 150 / 30], rel=0.05)
+    assert of_plant(tracks, 0)[rates].iloc[1].tolist() == expected
+    assert of_plant(tracks, 0)["fresh_weight_g"].tolist() == pytest.approx([100, 250], abs=2)
+    assert table(folder, "plots")[rates].iloc[-1].tolist() == expected
+    text = visible_text(folder / "out" / "report.html")
+    assert "Height of a plant" in text and "Weight of a plant" in text
+
+
+def test_flights_that_their_names_make_two_sites_are_pointed_out(tmp_path):
+    for name in ("north_May", "north_June"):
+        MAY.write(tmp_path / f"{name}.tif")
+    notices = orthoseg.batch(tmp_path, tmp_path / "out", model=MODEL, resolution="2cm").notices
+    (text,) = (notice.text for notice in notices if notice.code == "batch.same_ground")
+    assert "north_May.tif" in text and "north_June.tif" in text
 
 
 def test_the_sites_project_opens_in_qgis(folder, qgis):  # noqa: F811

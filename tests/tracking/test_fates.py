@@ -35,6 +35,9 @@ class Flight:
         imaged = shapely.contains_xy(shapely.box(*self.day.bounds), *xy.T)
         return Evidence(imaged, within, np.zeros(len(xy)), np.zeros(len(xy), bool))
 
+    def surroundings(self, xy, radius_m):
+        return sample_discs(self.day.flown().picture, xy, radius_m)
+
     def cover(self, xy, radius_m, is_well_found):
         if not self.has_pixels:
             return np.full((len(xy), 2), np.nan)
@@ -81,6 +84,45 @@ def test_a_red_variety_among_green_ones_can_die_and_a_ripe_crop_does_not():
     assert np.flatnonzero(tracks.status[:, 1] == Status.GONE).tolist() == [1]
     tracks = follow([flight(), flight(FIELD.but(leaf=(200, 90, 20)), absent=[1], missed=[2])])
     assert np.flatnonzero(tracks.status[:, 1] == Status.GONE).tolist() == [1]
+
+
+STRAW, GOLD = (170, 125, 80), (210, 170, 40)
+
+
+def coloured(plants, colour):
+    return FIELD.but(leaf=np.where(np.isin(np.arange(64), plants)[:, None], colour, LEAF))
+
+
+def gone(tracks, at=-1):
+    return np.flatnonzero(tracks.status[:, at] == Status.GONE).tolist()
+
+
+def test_a_crop_that_ripens_unseen_lives_on_but_for_its_gaps():
+    ripe = flight(FIELD.but(leaf=STRAW), absent=[1, 30], missed=range(64))
+    tracks = follow([flight(), ripe, flight(absent=range(64))])
+    assert gone(tracks, 1) == gone(tracks, 2) == [1, 30]
+    assert (tracks.seen[:, 1] == Seen.TURNED_COLOUR).sum() == 62
+
+
+def test_an_early_variety_ripens_but_a_cleared_patch_and_a_lone_brown_plant_are_gone():
+    early, cleared = list(range(16)), list(range(52, 56)) + list(range(60, 64)) + [45, 46, 47]
+    later = flight(coloured([*early, 41], STRAW), absent=cleared, missed=[*early, 41])
+    assert gone(follow([flight(), later])) == sorted([41, *cleared])
+
+
+def test_a_field_that_was_cleared_is_gone():
+    assert len(gone(follow([flight(), flight(absent=range(64))]))) == 64
+
+
+@pytest.mark.parametrize("day", [coloured([2], GOLD), FIELD.but(leaf=(135, 125, 115))])
+def test_a_yellow_plant_or_one_in_a_haze_is_not_gone(day):
+    assert gone(follow([flight(), flight(day, absent=[1], missed=[2])])) == [1]
+
+
+def test_trees_that_shed_their_leaves_are_not_replanted():
+    winter = flight(absent=range(64))
+    tracks = follow([flight(), winter, winter, flight(absent=[7])])
+    assert len(tracks.xy) == 64 and gone(tracks) == [7]
 
 
 def test_a_clod_that_was_once_counted_does_not_die():
@@ -136,6 +178,15 @@ def test_survival_and_growth_leave_out_ground_that_was_not_imaged():
     assert tables[1].loc[0, "relative_growth_per_day"] == pytest.approx(np.log(2.25) / 10)
     assert tables[1].loc[1].isna().all()
     assert tables[2]["survival_percent"].tolist() == [75, 100]
+
+
+def test_a_plant_that_an_edge_cuts_has_not_shrunk():
+    tracks = follow([flight()] * 3)
+    plants = [
+        pd.DataFrame({"area_m2": area, "is_cut": area < 1}, range(64)) for area in (1, 0.5, 3)
+    ]
+    rates = [t["area_growth_m2_per_day"][0] for t in measures_by_date(tracks, plants, [0, 10, 20])]
+    assert rates == pytest.approx([np.nan, np.nan, 0.1], nan_ok=True)
 
 
 def test_ids_follow_their_plants_and_are_never_given_again():
