@@ -190,7 +190,7 @@ class Drawing(Form):
 @routes.post("/api/sample")
 def draw() -> dict[str, Any]:
     patches = Drawing.sent().patches
-    return _start("sample", lambda survey, _: verification.draw(survey, patches))
+    return _start("sample", lambda s, told: verification.draw(s, patches, progress=told))
 
 
 class Tick(Form):

@@ -17,6 +17,5 @@ def verify(folder: str | Path, *, progress: Progress = silent, **options: Any) -
     """
     asked = VerifyOptions.of(options)
     with revising(folder, progress=progress) as revision:
-        progress("Drawing the patches", 0, 1)
-        verification.draw(revision.survey, asked.patches, anew=asked.anew)
+        verification.draw(revision.survey, asked.patches, anew=asked.anew, progress=progress)
         return revision.publish()

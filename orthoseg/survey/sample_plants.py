@@ -1,6 +1,6 @@
 """The plants that a sample is about: all of them when it is drawn, later those in its patches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,24 @@ from geopandas import GeoDataFrame
 
 from orthoseg.measure import sampling
 from orthoseg.measure.zones import Shapes
+from orthoseg.progress import Progress
 from orthoseg.survey import geopackage as gpkg
 from orthoseg.survey.counting import Rules
 from orthoseg.survey.record import Survey
 from orthoseg.survey.sample import Design
 
+_DRAWING = "Drawing the patches"
 
-def new_design(survey: Survey, rules: Rules, seed: int | None) -> Design:
+
+def new_design(survey: Survey, rules: Rules, seed: int | None, progress: Progress) -> Design:
     """With no patch drawn yet."""
-    plants, classes = counted_plants(survey, rules, survey.chunks(), survey.manifest.model.classes)
+
+    def chunks() -> Iterator[GeoDataFrame]:
+        for chunk in survey.chunks():
+            progress(_DRAWING, 0, 1)
+            yield chunk
+
+    plants, classes = counted_plants(survey, rules, chunks(), survey.manifest.model.classes)
     plants = plants[plants["class"].isin(classes)]
     xy = plants[["x", "y"]].to_numpy()
     checked = survey.features("checked_areas", "polygons").union_all()
@@ -29,6 +38,7 @@ def new_design(survey: Survey, rules: Rules, seed: int | None) -> Design:
     )
     cells = sampling.lay_frame(grid, rules.footprint, xy, clues)
     frame = sampling.shuffle(*cells, np.random.default_rng(seed))
+    progress(_DRAWING, 0, 1)  # The last chance to cancel, before the survey is changed.
     index = pd.Index(classes).get_indexer(plants["class"])
     in_force = what_counts(rules) | {"classes": classes if rules.options.classes else None}
     return Design(grid, frame, xy, index, clues, rules.footprint, classes, in_force, [])

@@ -14,6 +14,7 @@ from orthoseg.measure.results import Floats, VerifiedCount
 from orthoseg.measure.sample_count import FEWEST_PATCHES, Evidence, estimate_count
 from orthoseg.measure.sampling import chances
 from orthoseg.options.analysis import AnalysisOptions
+from orthoseg.progress import Progress, silent
 from orthoseg.survey import geopackage as gpkg
 from orthoseg.survey import sample
 from orthoseg.survey.counting import Rules, class_names
@@ -84,14 +85,19 @@ class Verification:
 
 
 def draw(
-    survey: Survey, patches: int | None = None, *, anew: bool = False, seed: int | None = None
+    survey: Survey,
+    patches: int | None = None,
+    *,
+    anew: bool = False,
+    seed: int | None = None,
+    progress: Progress = silent,
 ) -> Verification:
     """Draw a sample, or extend it to `patches` in all. Patches that the layer lost come back."""
     if patches is not None and not FEWEST_PATCHES <= patches <= MOST_PATCHES:
         raise OrthosegError(f"A sample has {FEWEST_PATCHES} to {MOST_PATCHES:,} patches.")
     rules, design = Rules.of(survey), sample.load_design(survey)
     if design is None or anew or _stale(design, rules):
-        design = new_design(survey, rules, seed)
+        design = new_design(survey, rules, seed, progress)
         sample.retire_layer(survey)
     ranks, known = np.flatnonzero(_shares(design, rules.footprint)), max(design.rounds, default=0)
     wanted = patches or (FEWEST_PATCHES if known else USUAL_PATCHES)
