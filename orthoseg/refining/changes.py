@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoDataFrame
 
+from orthoseg.refining import merged
 from orthoseg.refining.pool import Pool, with_own_values
 from orthoseg.refining.rivals import find_rivals, winners
 from orthoseg.survey import geopackage as gpkg
@@ -33,6 +34,12 @@ class Verdict:
 
     def names(self, index: Any) -> Any:
         return np.array(self.classes, object)[self.labels[index]]
+
+    def counting(self, new: GeoDataFrame) -> GeoDataFrame:
+        """Outlines of some `candidate`, with the `STATE` of a plant that counts."""
+        index = new["candidate"].to_numpy()
+        state = {"score": self.scores[index].astype(float).round(6), "class": self.names(index)}
+        return new.assign(**state, set_aside=None)
 
 
 def choose(pool: Pool, scores: Any, least: float, staying: Any) -> Any:
@@ -72,9 +79,29 @@ def new_plants(pool: Pool, verdict: Verdict, index: Any, keep_off: Any) -> GeoDa
     shapes = new.geometry.to_numpy()
     is_clear = ~shapely.intersects(pool.checked, shapely.centroid(shapes))
     is_clear[pool.points.sindex.query(shapes, "intersects")[0]] = False
-    index = new["candidate"].to_numpy()
-    state = {"score": verdict.scores[index].astype(float).round(6), "class": verdict.names(index)}
-    return new.assign(**state, set_aside=None)[is_clear]
+    return verdict.counting(new[is_clear])
+
+
+def recut(pool: Pool, claims: pd.DataFrame, parts: Any) -> tuple[pd.Series, GeoDataFrame]:
+    """Which of these claims stand, and the pieces to add, if each candidate is so many `parts`.
+
+    A piece has the `candidate` and the `fid` of the outline that it is cut from.
+    """
+    index, is_piece = claims["index"].to_numpy(), claims["is_piece"]
+    is_standing = is_piece & claims["set_aside"].isna()
+    is_done = np.bincount(index[is_standing], minlength=len(parts)) == parts
+    stands = (is_standing & is_done[index]).where(is_piece, ~is_done[index])
+    due = claims[stands & ~is_piece & (parts[index] > 1)]
+    due = due[~due["fid"].isin(with_own_values(pool.survey))]
+    fids = due["fid"].to_numpy()
+    outlines = gpkg.read_layer_by_id(pool.survey.path, "plants", fids=fids, columns=[])
+    shapes = shapely.make_valid(outlines.geometry.loc[fids].to_numpy())
+    is_clear = ~shapely.intersects(pool.checked, shapes)
+    due = due[is_clear]
+    shapes, whole = merged.cut(shapes[is_clear], parts[due["index"]], pool.transform)
+    cells = {"candidate": due["index"].to_numpy()[whole], "fid": due["fid"].to_numpy()[whole]}
+    pieces = GeoDataFrame(cells, geometry=shapes, crs=pool.survey.crs)
+    return stands & ~claims.index.isin(due.index), pieces[shapely.area(shapes) > 0]
 
 
 def insert(survey: Survey, database: sqlite3.Connection, new: GeoDataFrame) -> None:

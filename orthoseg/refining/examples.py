@@ -17,6 +17,8 @@ from orthoseg.survey.counting import Rules
 from orthoseg.survey.sample_plants import outlines_near
 
 _NEAREST = 12
+_BESIDE = 0.1
+"""How far off an outline a plant that is merged in it may seem to lie, in its widths."""
 _FILTERS = ("size", "rows")
 """What these options leave out says nothing of what a plant is."""
 
@@ -38,8 +40,7 @@ def read_corrections(pool: Pool, rules: Rules, classes: tuple[str, ...]) -> Corr
     is_true = plants["counted"] | (plants["excluded_by"] == "class")
     ignored = plants["index"][plants["excluded_by"].isin(_FILTERS) & (plants["index"] >= 0)]
     plants = plants[is_true].copy()
-    lacking = plants["index"] < 0
-    plants.loc[lacking, "index"] = _likeliest(pool, plants[lacking], plants["index"][~lacking])
+    plants["index"] = _with_candidates(pool, plants)
     plants["area"] = _part_at(parts, plants[["x", "y"]].to_numpy())
     checked, seen = plants[plants["area"] >= 0], plants[plants["index"] >= 0]
 
@@ -48,16 +49,15 @@ def read_corrections(pool: Pool, rules: Rules, classes: tuple[str, ...]) -> Corr
     # A plant at the edge goes by the person's centre, which may not be its candidate's.
     is_known[seen["index"]] = seen["area"] >= 0
     is_known[ignored] = False
-    is_plant = np.zeros(len(is_known), bool)
-    is_plant[seen["index"]] = True
+    held = np.bincount(seen["index"], minlength=len(is_known))
     known, fold = np.flatnonzero(is_known), np.zeros(len(is_known), int)
     in_order = known[np.lexsort((pool.xy[known, 1], _part_at(parts, pool.xy[known])))]
     fold[in_order] = np.arange(len(known)) * FOLDS // max(len(known), 1)
     return Corrections(
-        Examples(pool.is_usable, is_known, is_plant & is_known, fold, len(checked)),
+        Examples(pool.is_usable, is_known, held * is_known, fold, len(checked)),
         int((checked["index"] < 0).sum()),
         _classes(seen, classes),
-        seen.loc[seen["added"], ["x", "y", "class", "index"]],
+        seen.loc[seen["added"] & (held[seen["index"]] == 1), ["x", "y", "class", "index"]],
     )
 
 
@@ -84,7 +84,31 @@ def _part_at(parts: Any, xy: Any) -> Any:
     return at
 
 
-def _likeliest(pool: Pool, plants: pd.DataFrame, taken: pd.Series) -> Any:
+def _with_candidates(pool: Pool, plants: pd.DataFrame) -> Any:
+    """The `index` of each plant, also of those that a person clicked or drew, or -1.
+
+    One that lies on another's outline shares that candidate: the model saw the two as one.
+    """
+    index, xy = plants["index"].to_numpy(copy=True), plants[["x", "y"]].to_numpy()
+
+    def share(reach: float) -> None:
+        lacking, taken = np.flatnonzero(index < 0), np.unique(index[index >= 0])
+        if len(lacking) and len(taken):
+            ranks = range(1, min(3, len(taken)) + 1)
+            hosts = taken[KDTree(pool.xy[taken]).query(xy[lacking], ranks)[1]]
+            shapes = pool.outlines(hosts.ravel()).reshape(hosts.shape)
+            gaps = shapely.distance(shapes, shapely.points(xy[lacking])[:, None])
+            gaps = np.nan_to_num(gaps / shapely.area(shapes) ** 0.5, nan=np.inf)
+            nearest = hosts[np.arange(len(hosts)), gaps.argmin(1)]
+            index[lacking] = np.where(gaps.min(1) <= reach, nearest, -1)
+
+    share(0)
+    index[index < 0] = _likeliest(pool, plants[index < 0], index[index >= 0])
+    share(_BESIDE)
+    return index
+
+
+def _likeliest(pool: Pool, plants: pd.DataFrame, taken: Any) -> Any:
     """The candidate for each clicked or drawn plant, or -1: near, sure, and of the usual size."""
     candidates, chosen = pool.candidates, np.full(len(plants), -1)
     usable = np.flatnonzero(pool.is_usable)
@@ -129,4 +153,4 @@ def _classes(plants: pd.DataFrame, known: tuple[str, ...]) -> pd.Series:
             plants["class"][is_own].nunique() < 2 or left.sum() > (sorted_out & is_own).sum()
         )
         plants = plants[is_own | (left & is_a_class)]
-    return plants.set_index("index")["class"]
+    return plants.drop_duplicates("index").set_index("index")["class"]

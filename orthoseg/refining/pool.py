@@ -31,7 +31,8 @@ class Pool:
     """The model's plants, with these further columns. `index`: its candidate, or -1. `fid`: its
     feature, or -1 once a person has deleted or reshaped it. `named`: the class that a person gave
     it, if any. `is_untouched`: it is as it was written. `is_free`: nor is it
-    checked or clicked on, so it may be changed."""
+    checked or clicked on, so it may be changed. `is_piece`: it was cut from an earlier claim, and
+    has that one's `index`."""
     drawn: GeoDataFrame
     """The outlines that a person drew or reshaped, by feature id."""
     points: GeoDataFrame
@@ -90,12 +91,17 @@ def read_pool(survey: Survey) -> Pool:
     candidates, checked = read_candidates(survey), verification.checked_ground(survey)
     shapely.prepare(checked)
     claims["index"] = index = candidate_of(survey, claims, candidates)
-    whole_px = claims["area_m2"].to_numpy() / survey.manifest.settings.resolution_m**2
+    claims["is_piece"] = claims["index"].duplicated() & (index >= 0)
+    whole = claims[(index >= 0) & ~claims["is_piece"]]
     # A tile may have seen only a part.
-    candidates["area"][index[index >= 0]] = whole_px[index >= 0]
+    candidates["area"][whole["index"]] = whole["area_m2"] / survey.manifest.settings.resolution_m**2
     points = survey.features("added_points", "points").explode(index_parts=False)
     drawn = _compare(survey, claims, shapely.STRtree(points.geometry.to_numpy()))
     claims["is_free"] &= ~shapely.intersects_xy(checked, claims["x"], claims["y"])
+    if claims["is_piece"].any():  # An outline and its pieces change together, or not at all.
+        is_held = ~claims["is_free"] | claims["fid"].isin(with_own_values(survey))
+        held = np.intersect1d(index[is_held], index[claims["is_piece"]])
+        claims["is_free"] &= ~claims["index"].isin(held)
     return Pool(survey, candidates, claims, drawn, points, checked)
 
 

@@ -12,8 +12,9 @@ from orthoseg.errors import OrthosegError
 from orthoseg.measure.selection import OTHER_PLANT
 from orthoseg.refining import changes, history
 from orthoseg.refining.changes import Verdict
+from orthoseg.refining.classes import LearnedClasses, learn_classes
 from orthoseg.refining.examples import Corrections, read_corrections
-from orthoseg.refining.learning import Learned, LearnedClasses, learn_classes, learn_plants
+from orthoseg.refining.learning import Learned, Start, learn_plants
 from orthoseg.refining.pool import Pool, read_pool
 from orthoseg.segment.rescoring import Features, Rule
 from orthoseg.survey.candidates import REFINED
@@ -82,6 +83,8 @@ class Changed:
     dropped: int = 0
     reclassified: int = 0
     outlined: int = 0
+    split: int = 0
+    """Outlines that were cut into several plants."""
 
 
 def learn(survey: Survey) -> Refinement:
@@ -89,7 +92,7 @@ def learn(survey: Survey) -> Refinement:
     model, at_run = survey.manifest.model, pool.claims.set_index("plant_id")
     if history.steps(survey):
         first = history.before(survey, 1)
-        model, at_run = first.model, first.claims.reindex(at_run.index)
+        model, at_run = first.model, first.claims
     corrections = read_corrections(pool, Rules.of(survey), model.classes)
     names = corrections.classes.groupby(corrections.classes).filter(
         lambda n: len(n) >= _FEWEST_OF_A_CLASS
@@ -106,8 +109,9 @@ def learn(survey: Survey) -> Refinement:
     features = Features.around(pool.candidates, len(model.classes), model.score_threshold)
     plants = classes = None
     if corrections.examples.is_checked.any():
-        is_other = pool.where((at_run["set_aside"] == OTHER_PLANT).to_numpy(bool))
-        plants = learn_plants(pool.candidates, features, is_other, corrections.examples)
+        kinds = at_run["set_aside"].isna(), at_run["set_aside"] == OTHER_PLANT
+        run = Start(*(pool.where(pool.claims["plant_id"].isin(at_run.index[k])) for k in kinds))
+        plants = learn_plants(pool.candidates, features, run, corrections.examples)
     if names.nunique() > 1:
         classes = learn_classes(
             pool.candidates[names.index], features, model.classes, names.to_numpy()
@@ -124,36 +128,45 @@ def apply(refinement: Refinement) -> Changed:
     is_open = claims["is_free"] & (claims["index"] >= 0)
     was = now = claims[is_open]
     spares = np.empty(0, int)
-    if refinement.gains_plants:
+    pieces = GeoDataFrame({"candidate": spares, "fid": spares}, geometry=[], crs=survey.crs)
+    if refinement.plants and refinement.gains_plants:
         staying = ~is_open & claims["set_aside"].isna()
         chosen = changes.choose(pool, verdict.scores, verdict.threshold, staying)
-        now, spares = (
-            _rescored(survey, was, verdict, chosen),
-            np.flatnonzero(chosen & pool.is_spare),
-        )
+        stands, pieces = changes.recut(pool, was[chosen[was["index"]]], refinement.plants.parts)
+        now = _rescored(survey, was, verdict, stands)
+        spares = np.flatnonzero(chosen & pool.is_spare)
     if refinement.gains_classes:
         now = now.assign(**{"class": verdict.names(was["index"])})
 
     standing = pd.concat([claims[~is_open], now])
-    keep_off = [*standing["fid"][standing["set_aside"].isna()], *pool.drawn.index]
+    keep_off = [*standing["fid"][standing["set_aside"].isna()], *pool.drawn.index, *pieces["fid"]]
     clicked = _under_clicks(pool, refinement.corrections.clicks, keep_off)
     new = changes.new_plants(pool, verdict, np.setdiff1d(spares, clicked["candidate"]), keep_off)
-    changed = _changed(was, now, len(new), outlined=len(clicked))
+    is_cut = was["fid"].isin(pieces["fid"])
+    changed = _changed(was[~is_cut], now[~is_cut], len(new))
+    changed = replace(changed, outlined=len(clicked), split=int(is_cut.sum()))
     if changed != Changed():
         with editing(survey) as edit:
             history.push(edit.database, survey.manifest.model, verdict)
             changes.update(edit.database, now)
-            changes.insert(survey, edit.database, pd.concat([new, clicked]))
+            changes.insert(
+                survey, edit.database, pd.concat([new, clicked, verdict.counting(pieces)])
+            )
             write_manifest(edit.database, model=_refined_model(refinement, verdict))
     return changed
 
 
-def _rescored(survey: Survey, claims: pd.DataFrame, verdict: Verdict, chosen: Any) -> pd.DataFrame:
-    scores, counts = verdict.scores[claims["index"]].astype(float), chosen[claims["index"]]
+def _rescored(
+    survey: Survey, claims: pd.DataFrame, verdict: Verdict, stands: pd.Series
+) -> pd.DataFrame:
+    """`stands` has a value for the chosen claims. It is false for those that pieces replace."""
+    scores = verdict.scores[claims["index"]].astype(float)
+    counts = stands.reindex(claims.index, fill_value=False).to_numpy(bool)
     counts_all = bool(survey.manifest.analysis.get("count_all"))
     stays_other = (claims["set_aside"] == OTHER_PLANT) & (not counts_all)
+    stays_other &= ~claims.index.isin(stands.index)
     return claims.assign(
-        # One that lost to a rival must not come back by its score alone.
+        # One that lost to a rival or was cut must not come back by its score alone.
         score=np.where(counts | (scores < verdict.threshold), scores, 0).round(6),
         set_aside=stays_other.map({True: OTHER_PLANT, False: REFINED}).mask(counts),
     )
@@ -197,15 +210,12 @@ def _under_clicks(pool: Pool, clicks: pd.DataFrame, keep_off: Any) -> GeoDataFra
     return new[gap <= _CLICK_REACH * shapely.area(shapes) ** 0.5]
 
 
-def _changed(
-    was: pd.DataFrame, now: pd.DataFrame, added: int, removed: int = 0, outlined: int = 0
-) -> Changed:
+def _changed(was: pd.DataFrame, now: pd.DataFrame, added: int, removed: int = 0) -> Changed:
     counted, counts = was["set_aside"].isna(), now["set_aside"].isna()
     return Changed(
         added + int((counts & ~counted).sum()),
         removed + int((counted & ~counts).sum()),
         int((counts & (was["class"] != now["class"])).sum()),
-        outlined,
     )
 
 

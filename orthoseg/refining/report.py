@@ -17,6 +17,7 @@ def changes_in_words(changed: Changed) -> str:
     parts = {
         "added": changed.brought_back,
         "set aside": changed.dropped,
+        "split": changed.split,
         "given another class": changed.reclassified,
         "outlined under your points": changed.outlined,
     }

@@ -1,12 +1,15 @@
 """`--min-score` below the model's threshold: the weak candidates become plants while it holds."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from orthoseg.measure.selection import OTHER_PLANT
+from orthoseg.notices import notify
 from orthoseg.options.analysis import AnalysisOptions
 from orthoseg.refining import changes, history
-from orthoseg.refining.pool import read_pool
+from orthoseg.refining.pool import Pool, read_pool
 from orthoseg.survey.candidates import weak_claims
 from orthoseg.survey.edits import editing
 from orthoseg.survey.new_layers import claims_of
@@ -19,19 +22,26 @@ def follow_min_score(survey: Survey, options: AnalysisOptions) -> None:
     if threshold is None or survey.subject != "plants":
         return
     least = threshold if options.min_score is None else min(options.min_score, threshold)
-    if len(under := weak_claims(survey, least)):
-        pool = read_pool(survey)
-        gone = changes.removable(pool, pool.claims["is_free"] & pool.claims["plant_id"].isin(under))
+    if not (under := weak_claims(survey, least)) and least == threshold:
+        return
+    if not survey.manifest.settings.transform:
+        notify(
+            "options.min_score",
+            f"--min-score {least:g} adds no plants: an earlier release made this survey, and kept "
+            f"only those that scored {threshold:g} or more. Run the mosaic again to go lower.",
+        )
+        return
+    pool = read_pool(survey)
+    gone = changes.removable(pool, pool.claims["is_free"] & pool.claims["plant_id"].isin(under))
+    if len(gone):
         with editing(survey) as edit:
             changes.withdraw(edit.database, gone)
-    # An earlier release's survey has no candidates, and goes on with the plants that it has.
-    if least < threshold and survey.manifest.settings.transform:
-        _bring_in(survey, least)
+    if least < threshold:
+        _bring_in(replace(pool, claims=pool.claims.drop(gone.index)), least)
 
 
-def _bring_in(survey: Survey, least: float) -> None:
-    pool = read_pool(survey)
-    claims, verdict = pool.claims, history.verdict_in_force(pool)
+def _bring_in(pool: Pool, least: float) -> None:
+    survey, claims, verdict = pool.survey, pool.claims, history.verdict_in_force(pool)
     is_in = claims["set_aside"].isna() | (claims["score"] >= least)
     chosen = changes.choose(pool, verdict.scores, least, is_in)
     spares = np.flatnonzero(chosen & pool.is_spare & (verdict.scores < verdict.threshold))
@@ -39,6 +49,7 @@ def _bring_in(survey: Survey, least: float) -> None:
     if not len(new):
         return
     if not history.steps(survey):
+        claims = claims[claims["index"] >= 0]
         every = pd.concat([claims, claims_of(new.assign(plant_id=0))], ignore_index=True)
         is_other = are_other_plants(
             survey, every, pool.candidates[np.r_[claims["index"], new["candidate"]]]

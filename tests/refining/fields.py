@@ -20,8 +20,11 @@ from orthoseg.survey.record import Survey
 from tests.id_fields import CENTIMETRE, UTM
 
 SIDE_PX, STEP_PX, THRESHOLD = 800, 40, 0.4
+PAIR_PX = 9.5
+"""The two plants of a pair, which the model sees as one, lie so far from its middle."""
 COLOURS = {
     "crop": (60, 170, 50),
+    "pair": (60, 170, 50),
     "yellow": (120, 170, 30),
     "dark": (35, 100, 30),
     "weed": (50, 150, 130),
@@ -57,10 +60,12 @@ def survey_discs(folder, monkeypatch, shares, **options):
     col, row = (each.ravel() for each in np.meshgrid(places, places))
     kinds = rng.choice(list(shares), len(col), p=list(shares.values()))
     rgb, areas = np.full((SIDE_PX, SIDE_PX, 3), (150, 110, 90), np.uint8), []
-    y, x = np.mgrid[-15:15, -15:15] + 0.5
-    for left, top, kind in zip(col - 15, row - 15, kinds, strict=True):
+    y, x = np.mgrid[-19:19, -19:19] + 0.5
+    for left, top, kind in zip(col - 19, row - 19, kinds, strict=True):
         disc = np.hypot(x, y) < rng.uniform(9, 13)
-        rgb[top : top + 30, left : left + 30][disc] = COLOURS[kind] + rng.integers(-6, 7, 3)
+        if kind == "pair":
+            disc = np.hypot(np.abs(x + y) / 2**0.5 - PAIR_PX, (x - y) / 2**0.5) < 11
+        rgb[top : top + 38, left : left + 38][disc] = COLOURS[kind] + rng.integers(-6, 7, 3)
         areas.append(disc.sum() * 1e-4)
     size = {"width": SIDE_PX, "height": SIDE_PX, "count": 3, "dtype": "uint8"}
     with rasterio.open(folder / "discs.tif", "w", crs=UTM, transform=CENTIMETRE, **size) as file:
@@ -93,9 +98,11 @@ def correct(home, discs, ground=CHECKED):
     """Delete the weeds on that ground, click what is missed, and mark it as checked."""
     plants = plants_of(home, discs)
     missed = discs[discs["kind"].isin(["dark", "hidden"])]
+    pairs = discs.loc[discs["kind"] == "pair", ["x", "y"]].to_numpy()
+    step = PAIR_PX / 100 * np.array([1, -1]) / 2**0.5
     with editing(opened(home)) as edit:
         edit.delete("plants", plants.index[plants.within(ground) & (plants["kind"] == "weed")])
-        for point in shapely.points(missed["x"], missed["y"]):
+        for point in shapely.points(np.r_[missed[["x", "y"]], pairs + step, pairs - step]):
             if point.within(ground):
                 edit.add(point)
         edit.mark_checked(ground)

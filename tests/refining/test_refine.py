@@ -2,9 +2,11 @@
 
 import sqlite3
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import geopandas
+import numpy as np
 import pandas as pd
 import pytest
 import shapely
@@ -13,8 +15,12 @@ from click.testing import CliRunner
 import orthoseg
 from orthoseg import OrthosegError
 from orthoseg.cli.main import main
+from orthoseg.notices import collecting
+from orthoseg.options.analysis import AnalysisOptions
 from orthoseg.refining import refinement
+from orthoseg.refining.weak import follow_min_score
 from orthoseg.survey.edits import editing
+from orthoseg.survey.record import write_manifest
 from tests.refining.fields import CHECKED, copy_of, correct, opened, plants_of, survey_discs
 
 STATE = ["plant_id", "class", "score", "set_aside", "geometry"]
@@ -72,6 +78,44 @@ def test_it_drops_weeds_brings_back_the_missed_and_outlines_clicks_and_is_undone
     assert opened(home).manifest.model.score_threshold == 0.4
     with pytest.raises(OrthosegError, match="nothing to undo"):
         orthoseg.refine(home, undo=True)
+
+
+@pytest.fixture(scope="module")
+def paired_field(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        return survey_discs(tmp_path_factory.mktemp("pairs"), patch, {"crop": 0.85, "pair": 0.15})
+
+
+@pytest.mark.parametrize("how", ["two clicks", "a cut"])
+def test_it_learns_to_split_outlines_that_hold_two_plants(paired_field, tmp_path, how):
+    home, discs = copy_of(paired_field[0], tmp_path), paired_field[1]
+    plants = plants_of(home, discs)
+    pairs = plants[plants["kind"] == "pair"]
+    correct(home, discs if how == "two clicks" else discs.assign(kind="crop"))
+    with editing(opened(home)) as edit:
+        for fid, outline in pairs.geometry[pairs.within(CHECKED) & (how == "a cut")].items():
+            side = shapely.Polygon(
+                outline.centroid.coords[0] + np.array([[-1, -1], [1, 1], [1, -1]])
+            )
+            edit.reshape("plants", fid, outline & side)
+            edit.add(outline - side)
+    before, rest = plants_of(home, discs), pairs[~pairs.within(CHECKED)]
+
+    assert refine_quickly(home) == refinement.Changed(split=len(rest))
+    after = plants_of(home, discs)
+    pieces = after[after["set_aside"].isna() & (after["kind"] == "pair") & ~after.within(CHECKED)]
+    assert len(pieces) == 2 * len(rest)
+    assert (pieces.area / pieces["disc_m2"]).tolist() == pytest.approx(
+        [0.5] * len(pieces), abs=0.07
+    )
+    assert (pieces.minimum_bounding_radius() < 0.13).all()
+    assert refine_quickly(home) == refinement.Changed()
+
+    with editing(opened(home)) as edit:
+        edit.reclassify("plants", pieces.index[:1], "late")
+    refinement.undo(opened(home))
+    undone = plants_of(home, discs)
+    assert undone["set_aside"].isna().sum() == len(before) + 1 == len(undone) - 1
 
 
 def test_what_a_person_touched_stays_also_off_the_checked_ground(home, discs):
@@ -174,3 +218,12 @@ def test_refusals_name_the_next_step(home, discs, tmp_path):
         stored.extractall(tmp_path / "old")
     with pytest.raises(OrthosegError, match="earlier release"):
         orthoseg.refine(next((tmp_path / "old").glob("*/survey.gpkg")))
+
+
+def test_a_low_min_score_says_so_where_no_candidates_were_kept(home):
+    survey = opened(home)
+    with editing(survey) as edit:
+        write_manifest(edit.database, settings=replace(survey.manifest.settings, transform=()))
+    with collecting() as notices:
+        follow_min_score(opened(home), AnalysisOptions.of({"min_score": 0.25}))
+    assert "adds no plants" in notices[-1].text
