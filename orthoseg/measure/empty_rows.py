@@ -7,6 +7,8 @@ from scipy.spatial import KDTree
 
 from orthoseg.measure.results import Floats
 from orthoseg.measure.rows import Block, Row
+from orthoseg.measure.vegetation import Mask
+from orthoseg.measure.zones import Indices
 
 _MOST_SIDE_BY_SIDE = 2
 _LANE_M = 3.0
@@ -23,39 +25,34 @@ def empty_rows(block: Block, sites: Sequence[Floats]) -> list[tuple[int, Row]]:
     room = np.array([_room(block, sites, index) for index in range(len(rows) - 1)])
     # A row that was traced in two pieces is one line.
     apart = np.diff([row.across_m.mean() for row in rows]) > spacing_m / 2
-    line = np.cumsum(np.r_[0, apart | (room > 0)])
-    lanes = np.flatnonzero(room)
-    lanes = lanes[~is_repeated(line[lanes] + 1, line[-1] + 1)]
-    lanes = lanes[(room[lanes] <= _MOST_SIDE_BY_SIDE) | (room[lanes] * spacing_m < _LANE_M)]
+    line = np.cumsum(np.r_[0, room + (apart | (room > 0))])
+    follows = np.repeat(np.arange(len(room)), room)
+    nths = np.arange(len(follows)) - np.searchsorted(follows, follows) + 1
+    is_narrow = (room <= _MOST_SIDE_BY_SIDE) | (room * spacing_m < _LANE_M)
+    was_sown = is_narrow[follows] & ~is_repeated(line[follows] + nths, line[-1] + 1)
     found = []
-    for index in lanes.tolist():
-        start, end = _overlap(sites[index], sites[index + 1])
-        for nth in range(1, room[index] + 1):
-            # Where rows are staggered, a row has the sites of the next but one.
-            pattern = sites[max(index - nth % 2, 0)]
-            if len(_between(pattern, start, end)) < 0.9 * len(_between(sites[index], start, end)):
-                pattern = sites[index]
-            along = _between(pattern, start, end)
-            before, after = (rows[at].across_at(along) for at in (index, index + 1))
-            across = before + (after - before) * nth / (room[index] + 1)
-            found.append((index, Row(np.empty(0, np.intp), along, across)))
+    for index, nth in zip(follows[was_sown].tolist(), nths[was_sown].tolist(), strict=True):
+        ends = _overlap(sites[index], sites[index + 1])
+        # Where rows are staggered, a row has the sites of the next but one.
+        along, beside = (_between(sites[at], *ends) for at in (max(index - nth % 2, 0), index))
+        along = along if len(along) >= 0.9 * len(beside) else beside
+        before, after = (rows[at].across_at(along) for at in (index, index + 1))
+        across = before + (after - before) * nth / (room[index] + 1)
+        found.append((index, Row(np.empty(0, np.intp), along, across)))
     return _without_planted(block, found)
 
 
-def is_repeated(lanes: np.ndarray, lines: int) -> np.ndarray:
-    """Which lanes come at even intervals all over a field, as beds, plots and tramlines do.
-
-    A lane is named by how many of the field's `lines` of plants lie before it.
-    """
-    repeated, known = np.zeros(len(lanes), bool), set(lanes.tolist())
-    periods = {int(period) for ahead in (1, 2, 3) for period in lanes[ahead:] - lanes[:-ahead]}
-    for period in periods - {0}:
-        for first in lanes[lanes <= period].tolist():
+def is_repeated(empty: Indices, lines: int) -> Mask:
+    """Which of a field's `lines` are `empty` at even intervals, as between beds or in tramlines."""
+    repeated, known = np.zeros(len(empty), bool), set(empty.tolist())
+    periods = {int(period) for ahead in range(1, 6) for period in empty[ahead:] - empty[:-ahead]}
+    for period in periods:
+        for first in empty[empty <= period].tolist():
             series = range(first, lines, period)
-            # Two lanes are a pattern only if they part the field in three equal beds.
-            is_long = len(series) >= 3 or (first == period and lines == 3 * period)
+            # Two are a pattern only if they part the field in three equal beds.
+            is_long = len(series) >= 3 or (first == period - 1 and lines == 3 * period - 1)
             if is_long and len(known.intersection(series)) >= 0.8 * len(series):
-                repeated |= np.isin(lanes, series)
+                repeated |= np.isin(empty, series)
     return repeated
 
 

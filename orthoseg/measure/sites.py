@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from orthoseg.measure.alleys import FLANKING_ROWS, Alleys, Places
 from orthoseg.measure.empty_rows import empty_rows, is_repeated
 from orthoseg.measure.results import Floats
-from orthoseg.measure.row_steps import commonest_step_m, planting_steps
+from orthoseg.measure.row_steps import planting_steps
 from orthoseg.measure.rows import Block, Row
 from orthoseg.measure.vegetation import Mask
 
@@ -53,7 +53,8 @@ def find_sites(
     """A site's `state` is `MISSING`, or in an alley `UNPLANTED`."""
     shapely.prepare(imaged_m)
     whole, tables, fills = list[Block](), [], []
-    for block, steps in zip(blocks, planting_steps(blocks, sown_m), strict=True):
+    steps_m = planting_steps(blocks, sown_m)
+    for block, steps in zip(blocks, steps_m, strict=True):
         fills += map(_fills_site, block.rows, steps)
         block, table = _block_sites(block, steps, imaged_m)
         table["row"] += sum(len(earlier.rows) for earlier in whole)
@@ -63,7 +64,8 @@ def find_sites(
     empty = _without_overlaps(plants, pd.concat(tables, ignore_index=True))
     empty["gap"] = empty.groupby(["row", "plants_before"]).ngroup()
     mark_unplanted(empty, empty.pop("in_alley").to_numpy())
-    return Planting(tuple(whole), plants, empty, sown_m or commonest_step_m(blocks[0]))
+    usual_m = float(np.quantile(np.concatenate(steps_m[0]), 0.5, method="lower"))
+    return Planting(tuple(whole), plants, empty, sown_m or usual_m)
 
 
 def mark_unplanted(empty: pd.DataFrame, on_way: Mask) -> None:
@@ -185,8 +187,7 @@ def _in_empty_cross_row(block: Block, places: Places, alley_steps: Floats) -> Ma
         step_m = np.median(places.step_m[found])
         at = np.rint((places.along_m[found] - start) / step_m).astype(int)
         columns, column = np.unique(at, return_inverse=True)
-        lines = round((end - start) / step_m) + 1 - len(columns)
-        found[found] = ~is_repeated(columns - np.arange(len(columns)), lines)[column]
+        found[found] = ~is_repeated(columns, round((end - start) / step_m) + 1)[column]
     return np.asarray(found)
 
 
