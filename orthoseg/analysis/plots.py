@@ -12,14 +12,14 @@ from orthoseg.analysis import canopy
 from orthoseg.analysis.context import Context
 from orthoseg.analysis.heights import plot_heights
 from orthoseg.analysis.plants import PlantTable
-from orthoseg.analysis.reliability import Reliability, judge_plots
+from orthoseg.analysis.reliability import Reliability, plot_reasons
 from orthoseg.analysis.stand import Sites, Sowing
 from orthoseg.inputs.field_book import join_field_book
 from orthoseg.inputs.plot_keys import plot_key_column
 from orthoseg.inputs.survey_inputs import sown_counts
 from orthoseg.inputs.tables import Table
 from orthoseg.measure import zones
-from orthoseg.measure.doubts import exceeds_sown
+from orthoseg.measure.doubts import CLOSED, doubt_columns, exceeds_sown
 from orthoseg.measure.indices import INDICES
 from orthoseg.measure.plots import class_columns, plot_results
 from orthoseg.measure.results import Floats
@@ -60,6 +60,8 @@ class PlotResults:
     """One row per plot and class, where there are several classes."""
     plot_ids: pd.Series
     """Of each plant."""
+    closed: Mask
+    """Whether each plot's canopy has closed."""
     sowing: Sowing | None
     """From a `sown` column."""
 
@@ -104,7 +106,8 @@ def analyze_plots(
     _add_stand(results, shapes, evidence.sites, None if sown is None else seen, options, is_planted)
     sowing = _sowing(results, shapes, footprint, seen, is_planted)
     outlined = (results if counted.all() else results_of(counted | True))["cover_percent"]
-    doubts = judge_plots(evidence.reliability, ids, shapes, owner, results, outlined, hedged, seen)
+    why = plot_reasons(evidence.reliability, ids, shapes, owner, results, outlined, hedged, seen)
+    doubts = doubt_columns(why).where(results["count"].notna(), axis=0)
     unsure = doubts["count_doubt"].notna()
     results = _withhold(results, unsure).join(doubts)
     results = results.join(evidence.foliage.where(pd.Series(imaged), axis=0))
@@ -127,7 +130,8 @@ def analyze_plots(
     frame = own.rename(columns=survey.displaced("plots", list(values))).join(values)
     ending = ["plot_id", *results.columns.drop("plot_id", errors="ignore"), "geometry"]
     frame = frame[[*frame.columns.drop(ending), *ending]].reset_index(drop=True)
-    return PlotResults(frame, by_class, ids.reindex(owner).reset_index(drop=True), sowing)
+    plot_ids = ids.reindex(owner).reset_index(drop=True)
+    return PlotResults(frame, by_class, plot_ids, why[CLOSED].to_numpy(bool), sowing)
 
 
 def _nullable(column: pd.Series) -> pd.Series:

@@ -35,7 +35,7 @@ from orthoseg.progress import Progress, silent
 from orthoseg.survey.columns import derived_among
 from orthoseg.survey.counting import Rules, within
 from orthoseg.survey.record import Survey
-from orthoseg.survey.verification import Verification
+from orthoseg.survey.verification import checked_ground
 from orthoseg.survey.verification import read as read_verification
 
 
@@ -79,7 +79,7 @@ def _analyze(context: Context, rules: Rules, name: str) -> Results:
     if verification and (verification.stale or verification.lost or verification.skipped):
         notify("sample.unused", verification.advice)
     true_count = verified or (check.corrected_count if check else None)
-    checked = _checked_ground(survey, verification)
+    checked = checked_ground(survey)
     reliability = judge_survey(context, plants, footprint, checked, true_count)
     in_doubt = bool(reliability.reasons)
     weighed, dry_weight = weigh_plants(context, table)
@@ -87,16 +87,16 @@ def _analyze(context: Context, rules: Rules, name: str) -> Results:
         dry_weight = with_true_count(dry_weight, weighed, true_count, count)
     if dry_weight and in_doubt:
         dry_weight = without_intervals(dry_weight)
-    sowing, plot_classes = None, None
+    sowing, plot_classes, closed = None, None, np.zeros(0, bool)
     if plots is not None:
         evidence = PlotEvidence(weighed, sites, reliability, foliage.by_plot(plot_shapes))
         results = analyze_plots(context, plots, table, footprint, evidence)
         plots, plot_classes, plants["plot_id"] = results.plots, results.by_class, results.plot_ids
-        sowing = results.sowing
+        sowing, closed = results.sowing, results.closed
     stand = describe_sites(context, sites, plots, reliability.reasons)
     sowing = sowing or sowing_by_spacing(context, sites, stand, plants)
     if has_plants:
-        add_vigour(context, plants, rules.imaged, plots, reliability.reasons)
+        add_vigour(context, plants, rules.imaged, plots, reliability.reasons, closed)
         outlined = plants[~plants["added"]].set_index("fid")
         context.updates.columns["plants"] = outlined[derived_among(list(plants), "plants")]
 
@@ -137,11 +137,6 @@ def _analyze(context: Context, rules: Rules, name: str) -> Results:
         severity=foliage.severity,
         doubts=reliability.reasons,
     )
-
-
-def _checked_ground(survey: Survey, verification: Verification | None) -> shapely.Geometry:
-    ticked = [each.shape for each in verification.patches if each.checked] if verification else []
-    return shapely.union_all([*survey.features("checked_areas", "polygons").geometry, *ticked])
 
 
 def _map(
