@@ -146,7 +146,7 @@ def _plot_ids(own: GeoDataFrame, attributes: Table, key: str | None) -> pd.Serie
 
 def _note_coverage(ids: pd.Series, share: Floats, shapes: zones.Shapes) -> None:
     reports = {
-        "Plots off the surveyed ground, which have no values": ids[share == 0],
+        "Plots outside the surveyed area, which have no values": ids[share == 0],
         "Plots only partly imaged, whose counts and weights are of that part": ids[
             (share > 0) & (share < _WHOLE_SHARE)
         ],

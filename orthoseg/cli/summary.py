@@ -101,7 +101,7 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Rows", f"{rows['rows']:,}, {quantity(rows['row_spacing_m'], LENGTH)} apart"
         spacing = f"at a spacing of {quantity(rows['spacing_m'], LENGTH)} ({known})"
         if (missing := rows["missing_plants"]) is None:
-            yield "Gaps", "not given, since the plants found are in doubt"
+            yield "Gaps", "not given, since the count is unreliable"
         else:
             yield "Gaps", f"{rows['gaps']:,}, with {missing:,} plants missing {spacing}"
     elif summary["count"] and things == "plants":
@@ -121,10 +121,12 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if "yield_kg" in summary:
         yield (
             "",
-            _LEFT_OUT if summary["count_reliable"] else "no interval where the count is in doubt",
+            _LEFT_OUT
+            if summary["count_reliable"]
+            else "no interval, since the count is unreliable",
         )
     if summary["suggested_patches"] and "sample" not in summary:
-        yield "To check", "the places that would teach refine most are in layer suggested_patches"
+        yield "To check", "the patches most worth correcting are in layer suggested_patches"
 
 
 def _count_lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -74,9 +74,9 @@ class AnalysisOptions(Options):
     )
     classes: Repeated[str] = _any("Count only this class.", "NAME", (), typed_as="class")
     min_size: Size = _any(
-        "Count only plants this long (8cm) or this large (25cm2).", manifest="flight"
+        "Count only plants of at least this length (8cm) or area (25cm2).", manifest="flight"
     )
-    min_score: Share = _any("Count only plants this sure.", "0-1")
+    min_score: Share = _any("Count only plants with at least this confidence score.", "0-1")
     count_all: bool | None = _plants("Also count the other plants: specks, and weeds off the rows.")
     in_rows: bool | None = _plants("Count only plants in rows.")
     spacing: Size = _plants("The sown distance in a row, for the emergence rate.", manifest="site")
@@ -84,7 +84,9 @@ class AnalysisOptions(Options):
         "The plants were set out, not sown: give survival. The default from 1 m apart."
     )
     field_book: File = _of_plots("A table to join to the plots.")
-    plot_key: str | None = _of_plots("The plots' names, or PLOTS_COLUMN=BOOK_COLUMN.", "COLUMN")
+    plot_key: str | None = _of_plots(
+        "The column that names the plots, or PLOTS_COLUMN=BOOK_COLUMN for a field book.", "COLUMN"
+    )
     group_by: str | None = _of_plots(
         "Compare groups of plots by this column of the plots or the field book, such as genotype. "
         "For two columns: genotype,treatment.",
@@ -93,28 +95,33 @@ class AnalysisOptions(Options):
     quadrats: File = _mosaic(
         "Polygons with a ground count, to correct the total.", manifest="flight"
     )
-    count_column: str | None = _any("The quadrats' ground count.", "COLUMN", describes="quadrats")
+    count_column: str | None = _any(
+        "The quadrats' column of plants counted on the ground.", "COLUMN", describes="quadrats"
+    )
     weight_column: str | None = _of_harvest(
-        "The harvest's weight. COLUMN:g adds a missing unit, COLUMN:fresh or :dry its kind.",
+        "The harvest's weight column. Add :g if it has no unit, and :fresh or :dry for its kind.",
         "COLUMN",
     )
-    area_column: str | None = _of_harvest("The harvest's area.", "COLUMN")
-    length_column: str | None = _of_harvest("The harvest's length, or diameter.", "COLUMN")
-    width_column: str | None = _of_harvest("The harvest's width.", "COLUMN")
+    area_column: str | None = _of_harvest("The harvest's area column.", "COLUMN")
+    length_column: str | None = _of_harvest("The harvest's length or diameter column.", "COLUMN")
+    width_column: str | None = _of_harvest("The harvest's width column.", "COLUMN")
     predictor: Predictor | None = _of_harvest(
         "What weight is fitted to: area, length-width, position, diameter, leaf-area, leaf-count, "
-        "height, volume, an index (ndvi), area times an index (area-ndvi), or with mean, nothing.",
+        "height, volume, an index (ndvi), area times an index (area-ndvi), or mean for no fit.",
         "NAME",
     )
     curve: Literal["auto", "linear", "power"] | None = _any(
-        "By default a line, unless a power law is clearly better.", needs=("harvest", "fit")
+        "The weight curve. By default a line, unless a power law is clearly better.",
+        needs=("harvest", "fit"),
     )
     fit: File = _plants(
-        "An earlier survey's yield_fit.json.", excludes="harvest", manifest="flight"
+        "Estimate weights by an earlier survey's yield_fit.json.",
+        excludes="harvest",
+        manifest="flight",
     )
     dsm: File = _plants("A surface model, for height and slope-corrected area.", manifest="flight")
-    dtm: File = _any("Its terrain model.", needs=("dsm",), manifest="flight")
-    cell_size: Size = _mosaic("Of the maps. By default, to hold about 6 plants.")
+    dtm: File = _any("The terrain model that goes with --dsm.", needs=("dsm",), manifest="flight")
+    cell_size: Size = _mosaic("The size of the maps' cells. By default, one holds about 6 plants.")
     weed_level: str | float | None = _plants(
         f"Spray zones are where weeds exceed this cover (5%) or density (3/m2). By default "
         f"{_WEED_LEVEL}.",
@@ -123,14 +130,14 @@ class AnalysisOptions(Options):
     )
     formats: Repeated[Format] = _any("Also export in this format.", "", (), typed_as="format")
     title: Annotated[Text, Field(max_length=200)] = _report(
-        "Of the report. By default, the mosaic's name.", "TEXT"
+        "The report's title. By default, the mosaic's name.", "TEXT"
     )
     logo: File = _report("Your logo for the report: PNG, JPEG or SVG.")
     flight_date: Annotated[Text, AfterValidator(_iso_date)] = _report(
-        "Such as 2024-05-31. By default, the date in the mosaic's name.", "DATE"
+        "The flight's date, such as 2024-05-31. By default, the date in the mosaic's name.", "DATE"
     )
     lgci_weights: Literal["published", "entropy"] | None = _leaves(
-        "Entropy fits the LGCI's weights to your leaves."
+        "The leaf score's (LGCI) weights. Entropy fits them to your leaves."
     )
     lgci_scale: File = _leaves(
         "An earlier run's lgci_scale.json, so that the scores compare.",
