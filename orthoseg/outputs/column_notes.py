@@ -64,6 +64,6 @@ def _of_layer(layer: str, endings: Sequence[str]) -> dict[str, str]:
     for column in COLUMNS.get("plots" if layer == "groups" else layer, ()):
         meaning = _LINK.sub(r"\1", column.meaning).replace("`", "")
         for name in (column.name, *(f"{column.name}_{ending}" for ending in endings)):
-            meanings[name] = "The mean of its plots" if layer == "groups" else meaning
+            meanings[name] = "The mean of its reliable plots" if layer == "groups" else meaning
             meanings[in_pixels(name)] = meanings[name]
     return meanings

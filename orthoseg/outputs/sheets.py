@@ -59,8 +59,10 @@ def group_sheets(table: pd.DataFrame) -> Iterator[Sheet]:
     rows = table.groupby(keys, sort=False, dropna=False).ngroup()
     wide = table[[*keys, "trait", *STATISTICS]][~rows.duplicated()].set_axis(rows.unique())
     wide = wide.rename(columns={"trait": "ranked_by"}).drop(columns=["sd", "left_out"])
-    means = table["mean"].groupby([rows, table["trait"]]).first().unstack()
-    means = means[table["trait"].unique()].rename(columns=lambda n: free_name(n, wide, "mean"))
+    # A mean of unreliable counts would look as good as its neighbours here.
+    sound = table[table["reliable"]]
+    means = sound["mean"].groupby([rows, sound["trait"]]).first().unstack()
+    means = means[sound["trait"].unique()].rename(columns=lambda n: free_name(n, wide, "mean"))
     yield Sheet("ranking", [wide.join(means)], "groups", len(keys))
     units = [title_and_unit(trait)[1] for trait in table["trait"]]
     table = table.copy()
