@@ -36,7 +36,7 @@ class Window(Form):
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         if self.left >= self.right or self.bottom >= self.top:
-            raise OrthosegError("That rectangle holds no ground.")
+            raise OrthosegError("That rectangle is empty.")
         return self
 
     @property

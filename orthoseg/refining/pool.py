@@ -85,7 +85,7 @@ def read_pool(survey: Survey) -> Pool:
         raise OrthosegError(f"This survey counts {survey.subject}, and only plants can be refined.")
     if (claims := model_detections(survey)) is None or not survey.manifest.settings.transform:
         raise OrthosegError(
-            "This survey kept no candidates, since an earlier release made it. Run the mosaic "
+            "This survey has no weak detections: an earlier release made it. Run the mosaic "
             "again into a new folder, or teach a model from this survey with orthoseg train."
         )
     candidates, checked = read_candidates(survey), verification.checked_ground(survey)

@@ -53,7 +53,7 @@ def in_words(refinement: Refinement, changed: Changed) -> str:
             "plants, and refining cannot bring such plants back. The model needs training."
         )
     elif plants and plants.before.cost and checked < _ENOUGH_PLANTS:
-        lines.append(f"About {_ENOUGH_PLANTS} checked plants would teach more.")
+        lines.append(f"About {_ENOUGH_PLANTS} checked plants would give a better result.")
     if changed != Changed() and "min_score" in refinement.pool.survey.manifest.analysis:
         lines.append("--min-score is still in force, and now applies to the refined scores.")
     return "\n".join(lines)

@@ -167,7 +167,7 @@ class SiteDrifts:
         if lost := [str(f.day or "undated") for f in self.flights if f not in self.aligned]:
             notify(
                 "alignment.unsure",
-                f"{first.site}, {some(lost)}: no sure alignment with the flight of "
+                f"{first.site}, {some(lost)}: no reliable alignment with the flight of "
                 f"{first.day or 'no date'} was found, so there are no tracks there, and the plots "
                 "were not moved. Give that flight shift_east_m and shift_north_m in a manifest: "
                 "0 if it has not drifted.",

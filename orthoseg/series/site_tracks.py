@@ -72,7 +72,7 @@ class SiteTracks:
                 notify(
                     "tracks.unsettled",
                     f"{flight.title}: {count:,} plants vanished where about as many appeared. "
-                    "The mosaic may be torn there, so they are taken as not imaged.",
+                    "The mosaic may be distorted there, so they are taken as not imaged.",
                 )
         if turned := int((self.tracks.seen == Seen.TURNED_COLOUR).any(axis=1).sum()):
             notify(

@@ -72,7 +72,7 @@ class Verification:
         if self.skipped:
             return (
                 f"Check the skipped patches: {some(self.skipped)}. The later ones count only then, "
-                "since leaving out hard patches would flatter the count."
+                "since leaving out hard patches would bias the count."
             )
         if self.next:
             left = len(self.patches) - self.checked
