@@ -101,3 +101,11 @@ def candidate_of(survey: Survey, claims: pd.DataFrame, candidates: Candidates) -
         ]
         index[of_run[first]] = found[nearest[first]]
     return index
+
+
+def described(candidates: Candidates, index: NDArray[np.intp]) -> Candidates:
+    """The candidates that `candidate_of` names. For a claim with none, the colours are NaN."""
+    rows = np.zeros(len(index), CANDIDATE)
+    rows["colour"] = np.nan
+    rows[index >= 0] = candidates[index[index >= 0]]
+    return rows
