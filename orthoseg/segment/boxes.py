@@ -14,6 +14,8 @@ LEAST_VOTE = 0.2
 """Boxes down to this score have a say, so that a plant's score is the same at any threshold."""
 LEAST_SPARE = 0.45
 """Boxes down to this share of the threshold may be kept as spares."""
+ALWAYS_SPARE = 0.75
+"""Down to this share all are kept, however crowded the tile, since the field may count them."""
 _SPARES_PER_PLANT, _FEWEST_SPARES = 6, 40
 _SAME_PLANT_IOU = 0.4
 _AGREEING_IOU = 0.55
@@ -78,7 +80,7 @@ def choose(
     votes, rivals = _vote(boxes, scores, LEAST_SPARE * min_score), []
     for vote in votes:
         rivals.append(vote)
-        if scores[vote[0]] < _RIVAL_SCORE * min_score:
+        if scores[vote[0]] < min(_RIVAL_SCORE, ALWAYS_SPARE) * min_score:
             break
     means = np.array([rival[1] for rival in rivals], np.float32).reshape(-1, 4)
     areas, merits = box_size(means) ** 2, np.array([rival[2] for rival in rivals], np.float32)
@@ -88,4 +90,4 @@ def choose(
         is_plant = rival[2] >= min_score and not _is_group(index, means, areas, merits)
         (plants if is_plant else spares).append(rival)
     room = min(most_spares, _SPARES_PER_PLANT * len(plants) + _FEWEST_SPARES)
-    return plants, [*spares, *islice(votes, max(room - len(spares), 0))][:most_spares]
+    return plants, [*spares, *islice(votes, max(room - len(spares), 0))] if most_spares else []
