@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,10 +57,6 @@ def judge_survey(
     closed, missed = seen.is_closed, seen.is_missed and not seen.is_closed
     found = doubts.find_doubts(scores, closed=closed, missed=missed, count=count, true=true)
     return Reliability(found, scores, unchecked, footprint)
-
-
-def judge_plots(*args: Any) -> pd.DataFrame:
-    return doubts.doubt_columns(plot_reasons(*args)).where(args[4]["count"].notna(), axis=0)
 
 
 def plot_reasons(

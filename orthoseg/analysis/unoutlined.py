@@ -30,7 +30,9 @@ def unoutlined_m2(
 ) -> Floats:
     """In each cell of `maps`. Of `plants`, those with `is_weed` or `is_crop` are left out."""
     pixels = sum(_per_cell(xy, maps) for xy in _positions(context, mosaic, footprint, plants))
-    return np.asarray(pixels * (sample_step(mosaic) * mosaic.pixel_m) ** 2, np.float64)
+    # Not the square of its size: a pixel in degrees is oblong on the ground.
+    pixel_m2 = context.ground.to_ground(mosaic.extent).area / (mosaic.width * mosaic.height)
+    return np.asarray(pixels * sample_step(mosaic) ** 2 * pixel_m2, np.float64)
 
 
 def sample_step(mosaic: Mosaic) -> int:
@@ -55,9 +57,10 @@ def _positions(
     rows = max(1, _STRIP_PX // shape[1])
     for start in range(0, shape[0], rows):
         strip = is_open[start : start + rows]
-        rgb, valid = read(top + start, left, *strip.shape, step)
+        rgb, valid = read(top + start, left, len(strip), shape[1], step)
         row, col = np.nonzero(is_foliage(rgb) & valid & (strip > 0))
-        yield np.column_stack(transform @ (col + 0.5, start + row + 0.5))
+        across, down, origin = np.array(transform.column_vectors)
+        yield origin + np.outer(col + 0.5, across) + np.outer(start + row + 0.5, down)
 
 
 def _erase_plants(

@@ -17,9 +17,12 @@ def add_vigour(
     imaged: shapely.Geometry,
     plots: pd.DataFrame | None,
     reasons: tuple[str, ...],
-    closed: Mask | None = None,
+    closed: Mask,
 ) -> None:
-    """The plants gain `vigour.COLUMNS`. `reasons` are those against the survey's count."""
+    """The plants gain `vigour.COLUMNS`.
+
+    `reasons` are those against the survey's count, and `closed` tells each plot's canopy.
+    """
     xy = plants[["x", "y"]].to_numpy()
     # In a closed canopy an outline is no plant, and its size says nothing.
     usable = (plants["counted"] & (plants["area_m2"] > 0)).to_numpy() & (
@@ -28,8 +31,6 @@ def add_vigour(
     plot = np.full(len(plants), -1)
     if plots is not None:
         plot[usable] = zones.owners(plots["geometry"].to_numpy(), xy[usable])
-        if closed is None:
-            closed = [doubts.CLOSED in str(why) for why in plots["count_doubt"]]
         usable &= ~np.append(closed, False)[plot]
     xy_m = context.ground.points_to_ground(xy[usable])
     whole = ~is_cut(context, plants[usable], imaged)

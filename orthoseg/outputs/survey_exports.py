@@ -24,7 +24,7 @@ _FOR_A_CREW = ("missing_plants", "weak_plants")
 
 
 def write_exports(survey: Survey, results: Results, folder: Path) -> None:
-    formats = [suffix for suffix in results.options.formats if suffix in _LAYER_FORMATS]
+    formats: list[str] = [suffix for suffix in results.options.formats if suffix in _LAYER_FORMATS]
     layers, tables = _layers(survey, results), _tables(results)
     for suffix in formats:
         for name in results.models:
@@ -116,8 +116,7 @@ def _sheets(
     yield summary_sheet(results)
     if "groups" in tables:
         yield from group_sheets(tables["groups"])
-    for name in (name for name in ("plots", "plots_by_class") if name in tables):
-        yield Sheet(name, [tables[name]], "plots")
+    yield from (Sheet(name, [table], "plots") for name, table in tables.items() if name != "groups")
     for name in results.models:
         rows = _outlines(survey, results, name)
         if name == "plants":
