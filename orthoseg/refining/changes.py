@@ -112,12 +112,11 @@ def insert(survey: Survey, database: sqlite3.Connection, new: GeoDataFrame) -> N
     (last,) = database.execute(query).fetchone()
     last = max(last or 0, survey.manifest.last_plant_id)
     new = new.assign(plant_id=last + 1 + np.arange(len(new)))
-    rows = new[["plant_id", *STATE]].astype(object).where(new.notna(), None).to_dict("records")
-    for shape, row in zip(new.geometry, rows, strict=True):
-        parts = shapely.get_parts(shape)
-        gpkg.insert_feature(
-            database, "plants", shapely.multipolygons(parts[shapely.area(parts) > 0]), row
-        )
+    parts, plant = shapely.get_parts(new.geometry.to_numpy(), return_index=True)
+    is_solid = shapely.area(parts) > 0
+    shapes = shapely.multipolygons(parts[is_solid], indices=plant[is_solid])
+    cells = {n: new[n].to_numpy(object, na_value=None).tolist() for n in ("plant_id", *STATE)}
+    gpkg.insert_features(database, "plants", shapes, cells)
     save_claims(database, claims_of(new).assign(candidate=new["candidate"].to_numpy()))
     write_manifest(database, last_plant_id=last + len(new))
 

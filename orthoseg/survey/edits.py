@@ -9,6 +9,7 @@ import shapely
 
 from orthoseg.errors import OrthosegError
 from orthoseg.survey import geopackage as gpkg
+from orthoseg.survey.missing import MISSING_PLANTS
 from orthoseg.survey.record import Survey, read_manifest, write_manifest
 
 POINTS, CHECKED = "added_points", "checked_areas"
@@ -67,11 +68,11 @@ class Editor:
         if layer == POINTS and not (isinstance(shape, shapely.Point) and not shape.is_empty):
             raise OrthosegError(f"Layer {layer} holds points, and no {shape.geom_type}.")
         shape = shape if layer == POINTS else _outline(shape)
-        column, blob = gpkg.encode_shape(self.database, self._editable(layer), shape)
+        column, (blob,) = gpkg.encode_shapes(self.database, self._editable(layer), [shape])
         self._change(layer, fid, f"UPDATE {{table}} SET {column} = ?", blob)
 
     def _editable(self, layer: str) -> str:
-        if layer not in (layers := [*self._survey.searched, POINTS, CHECKED]):
+        if layer not in (layers := [*self._survey.searched, POINTS, CHECKED, MISSING_PLANTS]):
             raise OrthosegError(f"Layer {layer} cannot be edited. Choose from {', '.join(layers)}.")
         return layer
 

@@ -7,8 +7,10 @@ columns are changed in place, with SQLite.
 import hashlib
 import sqlite3
 import struct
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import lru_cache
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +44,11 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _decode(blob: bytes | None) -> shapely.Geometry:
+@lru_cache(maxsize=1)  # A trigger asks five times in a row.
+def _bounds(blob: bytes | None) -> tuple[float, ...]:
     """A GeoPackage's shape is a header, an envelope whose size the header's flags give, and WKB."""
-    if blob is None:
-        return shapely.Point()
-    return shapely.from_wkb(blob[8 + (0, 32, 48, 48, 64)[blob[3] >> 1 & 7] :])
+    wkb = blob and blob[8 + (0, 32, 48, 48, 64)[blob[3] >> 1 & 7] :]
+    return tuple(shapely.bounds(shapely.from_wkb(wkb)).tolist())
 
 
 @contextmanager
@@ -55,9 +57,9 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path)) as database, database:
             # The spatial index's triggers call these.
-            database.create_function("ST_IsEmpty", 1, lambda blob: _decode(blob).is_empty)
+            database.create_function("ST_IsEmpty", 1, lambda blob: isnan(_bounds(blob)[0]))
             for at, edge in enumerate(("MinX", "MinY", "MaxX", "MaxY")):
-                database.create_function(f"ST_{edge}", 1, lambda b, at=at: _decode(b).bounds[at])
+                database.create_function(f"ST_{edge}", 1, lambda b, at=at: _bounds(b)[at])
             yield database
     except sqlite3.DatabaseError as error:
         raise OrthosegError(
@@ -128,31 +130,43 @@ def read_layer_by_id(path: Path, layer: str, **filters: object) -> GeoDataFrame:
     )
 
 
-def encode_shape(
-    database: sqlite3.Connection, layer: str, shape: shapely.Geometry
-) -> tuple[str, bytes]:
-    """The layer's quoted column of shapes, and this shape for it. Its extent grows to fit."""
+def encode_shapes(
+    database: sqlite3.Connection, layer: str, shapes: Sequence[shapely.Geometry]
+) -> tuple[str, list[bytes]]:
+    """The layer's quoted column of shapes, and these shapes for it. Its extent grows to fit."""
     column, srs = database.execute(_SHAPE_COLUMN, [layer]).fetchone()
-    left, bottom, right, top = shape.bounds
     database.execute(
         "UPDATE gpkg_contents SET min_x = min(coalesce(min_x, ?1), ?1), "
         "min_y = min(coalesce(min_y, ?2), ?2), max_x = max(coalesce(max_x, ?3), ?3), "
         "max_y = max(coalesce(max_y, ?4), ?4) WHERE table_name = ?5",
-        [left, bottom, right, top, layer],
+        [*shapely.total_bounds(shapes).tolist(), layer],
     )
-    header = struct.pack("<2sBBi4d", b"GP", 0, 0b11, srs, left, right, bottom, top)
-    return quoted(column), header + shapely.to_wkb(shape, output_dimension=2)
+    envelopes = shapely.bounds(shapes)[:, [0, 2, 1, 3]].tolist()
+    return quoted(column), [
+        struct.pack("<2sBBi4d", b"GP", 0, 0b11, srs, *envelope) + wkb
+        for envelope, wkb in zip(envelopes, shapely.to_wkb(shapes, output_dimension=2), strict=True)
+    ]
+
+
+def insert_features(
+    database: sqlite3.Connection,
+    layer: str,
+    shapes: Sequence[shapely.Geometry],
+    cells: Mapping[str, Sequence[Any]],
+) -> list[int]:
+    """Returns their feature ids. `cells` of a column that a person has deleted are left out."""
+    column, blobs = encode_shapes(database, layer, shapes)
+    kept = {quoted(name): cells[name] for name in cells.keys() & columns(database, layer).keys()}
+    names, places = ", ".join([column, *kept]), ", ".join("?" * (len(kept) + 1))
+    statement = f"INSERT INTO {quoted(layer)} ({names}) VALUES ({places})"
+    rows = zip(blobs, *kept.values(), strict=True)
+    return [database.execute(statement, row).lastrowid or 0 for row in rows]
 
 
 def insert_feature(
     database: sqlite3.Connection, layer: str, shape: shapely.Geometry, values: Mapping[str, Any]
 ) -> int:
-    """Returns its feature id. A value whose column a person has deleted is left out."""
-    column, blob = encode_shape(database, layer, shape)
-    row = {quoted(name): values[name] for name in values.keys() & columns(database, layer).keys()}
-    names, places = ", ".join([column, *row]), ", ".join("?" * (len(row) + 1))
-    statement = f"INSERT INTO {quoted(layer)} ({names}) VALUES ({places})"
-    return database.execute(statement, [blob, *row.values()]).lastrowid or 0
+    return insert_features(database, layer, [shape], {n: [v] for n, v in values.items()})[0]
 
 
 def drop_layer(database: sqlite3.Connection, layer: str) -> None:

@@ -121,7 +121,7 @@ def test_deleted_moved_and_added_patches_do_not_count(survey):
     before = verification.read(survey)
     with gpkg.connect(survey.path) as database:
         elsewhere = shapely.multipolygons([box(3.01, 3.01, 3.5, 3.5)])
-        column, blob = gpkg.encode_shape(database, "sample_patches", elsewhere)
+        column, (blob,) = gpkg.encode_shapes(database, "sample_patches", [elsewhere])
         gpkg.insert_feature(database, "sample_patches", elsewhere, {"patch": 31, "checked": True})
     sql(survey, f"UPDATE sample_patches SET {column} = ? WHERE patch = 7", blob)
     sql(survey, "DELETE FROM sample_patches WHERE patch = 3")
