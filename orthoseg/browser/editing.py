@@ -23,7 +23,16 @@ Feature = tuple[Literal["plants", "leaves", "added_points"], Annotated[int, Fiel
 
 class Edit(Form):
     action: Literal[
-        "add", "remove", "reclassify", "count", "split", "merge", "check", "decide", "revert"
+        "add",
+        "remove",
+        "reclassify",
+        "count",
+        "split",
+        "merge",
+        "check",
+        "decide",
+        "dismiss",
+        "revert",
     ]
     seen: list[Feature] = Field([], max_length=1000)
     corners: Corners = Field([])
@@ -69,6 +78,8 @@ def _apply(asked: Edit, index: PlantIndex) -> Change:
             return corrections.mark_checked(survey, reduce(xor, rings, shapely.Polygon()))
         case "decide", _:
             return corrections.decide(survey, seen, asked.verdict, asked.plant_class)
+        case "dismiss", 1:
+            return corrections.dismiss_site(survey, shapely.Point(corners[0]))
         case "revert", _:
             return revert(survey, current().change(asked.change))
     raise OrthosegError(f"The edit {asked.action} lacks its class or its corners.")

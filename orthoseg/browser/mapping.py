@@ -14,7 +14,9 @@ from orthoseg.browser.session import Busy, current
 from orthoseg.browser.shapes import dots_png, plant_records, rings
 from orthoseg.inputs.tables import cell_text
 from orthoseg.outputs.overview import OVERVIEW_PX
+from orthoseg.survey import geopackage as gpkg
 from orthoseg.survey.corrections import checked_areas
+from orthoseg.survey.missing import MISSING_PLANTS
 from orthoseg.survey.plant_index import PlantIndex
 
 routes = Blueprint("mapping", __name__)
@@ -83,6 +85,20 @@ def dots() -> Response:
     with current().reading() as index:
         png = dots_png(index, window.bounds, (window.width, window.height))
     return Response(png, mimetype="image/png")
+
+
+@routes.get("/api/sites")
+def sites() -> dict[str, Any]:
+    """The empty planting sites in view, unless they are too many to draw."""
+    window = Window.sent()
+    with current().reading() as index:
+        if not index.survey.has(MISSING_PLANTS):
+            return {"count": 0, "sites": []}
+        with gpkg.connect(index.survey.path) as database:
+            (count,) = database.execute(f"SELECT count(*) FROM {MISSING_PLANTS}").fetchone()
+        few = {"bbox": tuple(window.bounds), "max_features": _MOST_OUTLINES + 1, "columns": []}
+        shown = gpkg.read_layer_by_id(index.survey.path, MISSING_PLANTS, **few).get_coordinates()
+    return {"count": count, "sites": shown.values.tolist() if len(shown) <= _MOST_OUTLINES else []}
 
 
 @routes.get("/api/areas")

@@ -19,10 +19,12 @@ from orthoseg.survey.changes import (
     Seen,
     changing,
     read_features,
+    read_rows,
     set_cells,
 )
 from orthoseg.survey.columns import COLUMNS
 from orthoseg.survey.edits import CHECKED, POINTS, Editor
+from orthoseg.survey.missing import MISSING_PLANTS
 from orthoseg.survey.record import Survey
 
 Verdict = Literal["count", "remove", "leave"]
@@ -96,6 +98,17 @@ def merge(survey: Survey, seen: Seen) -> Change:
         if outlines:
             edit.reshape(*kept, shapely.union_all(list(outlines.values())))
             _take_back(edit, change, kept)
+    return change
+
+
+def dismiss_site(survey: Survey, site: shapely.Point) -> Change:
+    """No plant was meant to grow at this empty site. The next analysis remembers that."""
+    sites = survey.features(MISSING_PLANTS, "points")
+    if not (keys := [(MISSING_PLANTS, int(fid)) for fid in sites.index[sites.intersects(site)]]):
+        raise Conflict
+    with changing(survey, {}) as (edit, change):
+        change.before.update(read_rows(edit.database, keys))
+        edit.delete(MISSING_PLANTS, [fid for _, fid in keys])
     return change
 
 

@@ -75,7 +75,7 @@ export function focusOn(rings) {
   spotlight.clearLayers();
   focus = rings && L.latLngBounds(toRings(rings).flat());
   showCentres(rings);
-  // The plots' lines would be taken for the patch's.
+  // The plots' lines would be taken for the patch's, and rings on empty sites would sway a count.
   $("#map").classList.toggle("focused", Boolean(rings));
   if (!rings) return;
   const edge = L.polygon(toRings(rings), { ...LINE, weight: 2.5 });

@@ -57,7 +57,7 @@ export function edit(action, plants, more = {}) {
     for (const plant of plants)
       plant.seen = answer.plants.find(({ id }) => id === plant.id)?.seen ?? plant.seen;
     const place = plants.length ? [plants[0].x, plants[0].y] : (more.corners ?? more.rings[0])[0];
-    history.done.push({ change: answer.change, place });
+    history.done.push({ change: answer.change, place, action });
     history.undone.length = 0;
     showHistory();
     return answer;
@@ -68,10 +68,10 @@ function revert(from, to) {
   if (!from.length && !waiting) return;
   inTurn(async () => {
     // One that cannot be undone is dropped, so that the earlier ones still can be.
-    const { change, place } = from.pop() ?? {};
+    const { change, place, action } = from.pop() ?? {};
     showHistory();
     if (!change) return;
-    to.push({ change: (await send({ action: "revert", change })).change, place });
+    to.push({ change: (await send({ action: "revert", change })).change, place, action });
     showHistory();
     // Nothing changes out of sight.
     if (!map.getBounds().contains(toMap(place))) map.panTo(toMap(place), { animate: false });
@@ -86,10 +86,12 @@ for (const button of all(".redo")) button.onclick = redo;
 bind("Ctrl+z", undo);
 bind(["Ctrl+y", "Ctrl+Shift+z"], redo);
 
-// Refining may turn a clicked point into an outline, which no earlier edit knows of.
+// Refining may turn a clicked point into an outline, which no earlier edit knows of. And any
+// update of the results lists the empty sites anew.
 on("finished", (job) => {
-  if (job.name !== "refine" || !job.result?.changed) return;
-  history.done.length = history.undone.length = 0;
+  const isRefined = job.name === "refine" && job.result?.changed;
+  for (const name of ["done", "undone"])
+    history[name] = history[name].filter(({ action }) => !isRefined && action !== "dismiss");
   showHistory();
 });
 addEventListener("beforeunload", (event) => waiting && event.preventDefault());

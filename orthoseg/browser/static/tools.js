@@ -7,13 +7,14 @@ import { bind, bindButton } from "./keys.js";
 import { fromMap, map } from "./map.js";
 import { toast } from "./messages.js";
 import { closeZoom, highlight, isFar, plantAt, showOutlines } from "./plants.js";
+import { siteAt } from "./sites.js";
 import { Sketch, activeSketch } from "./sketch.js";
-import { on } from "./state.js";
+import { emit, on } from "./state.js";
 
 const [REMOVING, PICKING] = ["#ff3b30", "#ffffff"];
 const NOT_COUNTED = {
   "other plant": "It is unlike the field's other plants",
-  refined: "Refining set it aside",
+  refined: "Refining set it aside, or split it",
   score: "The model is not sure enough",
   size: "It is under the least size",
   rows: "It is not in a row",
@@ -74,6 +75,14 @@ const TOOLS = {
       useTool("correct");
     },
   },
+  site: {
+    key: "e",
+    hint: () => "Click a red ring where no plant was meant to grow, to take it off the list",
+    async click(at, plant, latlng) {
+      const site = siteAt(latlng);
+      if (site && (await edit("dismiss", [], { corners: [site] }))) emit("dismissed");
+    },
+  },
   outline: {
     key: "o",
     hint: () => "Click round a missed plant to give it an outline and a size",
@@ -100,8 +109,8 @@ function pick(plant) {
 }
 
 function hover() {
-  const plant =
-    pointer && !isFar() && !activeSketch() ? plantAt(map.containerPointToLatLng(pointer)) : null;
+  const isPicking = pointer && !isFar() && !activeSketch() && tool !== "site";
+  const plant = isPicking ? plantAt(map.containerPointToLatLng(pointer)) : null;
   if (plant?.id !== hovered?.id) highlight(hovered);
   hovered = plant;
   highlight(hovered, tool === "correct" && hovered && isRemovable(hovered) ? REMOVING : PICKING);

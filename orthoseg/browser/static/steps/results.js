@@ -8,14 +8,21 @@ import { isOpen } from "../steps.js";
 
 const FILES = [
   ["plots.csv", "Plot table", "Excel, R"],
+  ["groups.csv", "Group means", "Excel, R"],
+  ["missing_plants.csv", "Missing plants", "Excel, R"],
+  ["weak_plants.csv", "Weak plants", "Excel, R"],
   ["survey.gpkg", "All layers", "QGIS"],
 ];
+// Each is written when it is first asked for.
 const EXPORTS = [
-  ["csv", "Plant tables", "Excel, R"],
-  ["shp", "Shapefiles", "ArcGIS"],
-  ["kml", "KML", "Google Earth"],
-  ["geojson", "GeoJSON", "web maps"],
+  ["xlsx", "download/results.xlsx", "Workbook", "Excel"],
+  ["gpx", "download/waypoints.gpx", "Waypoints", "a GPS or phone"],
+  ["csv", "export/csv", "Plant tables", "Excel, R"],
+  ["shp", "export/shp", "Shapefiles", "ArcGIS"],
+  ["kml", "export/kml", "KML", "Google Earth"],
+  ["geojson", "export/geojson", "GeoJSON", "web maps"],
 ];
+const TO_VISIT = ["missing_plants.csv", "weak_plants.csv"];
 const getResults = latest();
 
 const download = (href) => element("a", { href, download: "" }).click();
@@ -38,11 +45,13 @@ async function draw() {
   const files = FILES.filter(([name]) => results.files.includes(name)).map(([name, ...texts]) =>
     row(...texts, () => download(`download/${name}`)),
   );
-  const exports = EXPORTS.map(([format, ...texts]) =>
+  const hasWaypoints = TO_VISIT.some((name) => results.files.includes(name));
+  const offered = EXPORTS.filter(([format]) => format !== "gpx" || hasWaypoints);
+  const exports = offered.map(([format, path, ...texts]) =>
     row(...texts, async () => {
       const isThere =
         results.exported.includes(format) || (await update({ export: format })).status === "done";
-      if (isThere) download(`export/${format}`);
+      if (isThere) download(path);
     }),
   );
   $("#downloads").replaceChildren(...files, ...exports);
