@@ -51,18 +51,26 @@ def missing_xy(mosaic: Path, home: Path) -> np.ndarray | None:
 
 
 def trees_to_paint(boxes: np.ndarray, bounds: tuple[float, ...]) -> list[int]:
-    """At random among the grown trees 8 m inside the scene, and no two neighbours."""
+    """At random among the grown trees 8 m inside the scene, and no two neighbours.
+
+    A crown that overlaps others by over a fifth cannot be painted out without them.
+    """
     centres, chosen = (boxes[:, :2] + boxes[:, 2:]) / 2, list[int]()
     inside = shapely.contains_xy(shapely.box(*bounds).buffer(-8), *centres.T)
     is_grown = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= 2
+    crowns = shapely.buffer(shapely.points(centres), (boxes[:, 2:] - boxes[:, :2]).mean(axis=1) / 2)
     for tree in np.random.default_rng(0).permutation(np.flatnonzero(inside & is_grown)):
-        if (np.linalg.norm(centres[chosen] - centres[tree], axis=1) > 8).all():
+        is_separate = (
+            shapely.area(shapely.intersection(crowns[tree], crowns)).sum()
+            <= 1.2 * crowns[tree].area
+        )
+        if is_separate and (np.linalg.norm(centres[chosen] - centres[tree], axis=1) > 8).all():
             chosen.append(tree)
     return chosen[:PAINTED]
 
 
 def paint_out(mosaic: Path, boxes: np.ndarray, trees: list[int], path: Path) -> None:
-    """Cover each tree with the nearest patch of ground that holds no labelled tree."""
+    """Cover each tree with the nearest patch of ordinary ground, with a soft edge."""
     with rasterio.open(mosaic) as source:
         pixels, profile, to_pixels = source.read(), source.profile, ~source.transform
     corners = np.c_[
@@ -72,6 +80,9 @@ def paint_out(mosaic: Path, boxes: np.ndarray, trees: list[int], path: Path) -> 
     for left, top, right, bottom in np.rint(corners).astype(int).tolist():
         cv2.rectangle(is_open, (left, top), (right, bottom), 0, -1)
     room = cv2.distanceTransform(np.pad(is_open, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    colour = cv2.blur(np.dstack(original[:3]), (25, 25)).astype(float)
+    oddness = np.linalg.norm(colour - np.median(colour[room > 10], axis=0), axis=2)
+    room *= oddness < np.median(oddness[room > 10])  # Not a road, a rock or a shadow.
     row, col = np.indices(is_open.shape)
     for left, top, right, bottom in corners[trees]:
         x, y, across, down = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
@@ -79,7 +90,7 @@ def paint_out(mosaic: Path, boxes: np.ndarray, trees: list[int], path: Path) -> 
         spots = np.argwhere(room >= min(0.6 * max(across, down), 0.9 * room.max()))
         donor = spots[np.linalg.norm(spots - [y, x], axis=1).argmin()]
         patch = np.roll(original, np.rint([y, x] - donor).astype(int), axis=(1, 2))
-        opacity = ((1.2 - out) / 0.15).clip(0, 1)
+        opacity = ((1.4 - out) / 0.4).clip(0, 1)
         pixels = np.rint(pixels * (1 - opacity) + patch * opacity).astype(np.uint8)
     with rasterio.open(path, "w", **profile) as painted:
         painted.write(pixels)

@@ -31,7 +31,7 @@ class SitePictures:
     def show_plants(self, sites: pd.DataFrame, weak_m: Floats, weak_site: Indices) -> Mask:
         """Which sites look like the counted plants around them.
 
-        `weak_m` are the places of weak detections, and `weak_site` is the site of each.
+        `weak_m` are the crowns of weak detections, and `weak_site` is the site of each.
         """
         seen, xy_m = np.zeros(len(sites), bool), sites[XY_M].to_numpy()
         crowns_m = self._crowns_near(xy_m)
@@ -42,16 +42,21 @@ class SitePictures:
         plant_px = max(plant_m / view.resolution_m, 2)
         judge, margin_m = self._learn(view, crowns_m, plant_px), plant_px * view.resolution_m
         reach = (sites[HEADING].to_numpy() @ [1, 1j]) * sites["reach_m"].to_numpy()
+        # A small plant is also looked at more closely, or it would blend into the ground.
+        is_small = 2 * weak_m[:, 2] < 0.6 * plant_m
         for some, pixels in self._tiles(view, xy_m, margin_m + sites["reach_m"].max()):
             probes = ((xy_m[some] @ [1, 1j])[:, None] + reach[some, None] * _PROBES).ravel()
-            probes_m, is_here = np.c_[probes.real, probes.imag], np.isin(weak_site, some)
-            at = self._in_pixels(pixels, np.r_[probes_m, weak_m[is_here]])
-            probed, weak = np.split(likeness.looks_at(pixels.rgb, at, plant_px), [len(probes)])
-            found = judge.is_plant(probed)
+            probes_m = np.c_[probes.real, probes.imag]
+            at = self._in_pixels(pixels, probes_m)
+            found = judge.is_plant(likeness.looks_at(pixels.rgb, at, plant_px))
             # The edge of a neighbour's crown looks like a plant, too.
             found[found] = self._is_open(probes_m[found], plant_m / 6)
             seen[some] = found.reshape(len(some), -1).any(axis=1)
-            seen[weak_site[is_here][judge.may_be_plant(weak)]] = True
+            if len(weak := np.flatnonzero(np.isin(weak_site, some))):
+                at = self._in_pixels(pixels, weak_m[weak, :2])
+                usual, close = (likeness.looks_at(pixels.rgb, at, plant_px / n) for n in (1, 2))
+                found = judge.may_be_plant(usual) | (is_small[weak] & judge.is_like_plants(close))
+                seen[weak_site[weak[found]]] = True
         return seen
 
     def show_roads(self, sites: pd.DataFrame) -> Mask:

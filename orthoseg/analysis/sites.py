@@ -61,10 +61,8 @@ def judge_sites(
 
     least_m2 = _LEAST_SIZE * counted["area_m2"].median()
     sizeable = plants[plants["area_m2"] >= least_m2]
-    others = sizeable.loc[sizeable["excluded_by"] == OTHER_PLANT, _XY].to_numpy()
-    shows_plant, shows_road = _look(
-        context, empty, counted, np.r_[others, _spares(survey, least_m2)]
-    )
+    weak = pd.concat([sizeable[sizeable["excluded_by"] == OTHER_PLANT], _spares(survey, least_m2)])
+    shows_plant, shows_road = _look(context, empty, counted, weak)
     sites.mark_unplanted(empty, shows_road)
     ruled_out = sizeable.loc[sizeable["excluded_by"].isin(_STILL_A_PLANT), _XY].to_numpy()
     # Neither the picture nor the model overrules what a person checked, deleted or called a weed.
@@ -100,14 +98,21 @@ def _under_crowns(context: Context, empty: pd.DataFrame, counted: pd.DataFrame) 
     return covered
 
 
-def _spares(survey: Survey, least_m2: float) -> Floats:
-    """The places of what the model nearly found."""
+def _spares(survey: Survey, least_m2: float) -> pd.DataFrame:
+    """`x`, `y` and `area_m2` of what the model nearly found."""
     candidates, settings = read_candidates(survey), survey.manifest.settings
-    if not len(candidates):
-        return np.empty((0, 2))
-    is_spare = ~candidates["is_found"] & (candidates["area"] * settings.resolution_m**2 >= least_m2)
-    col, row = candidates["centre"][is_spare].astype(float).T
-    return np.column_stack(Affine(*settings.transform) @ (col, row))
+    area_m2 = candidates["area"].astype(float) * settings.resolution_m**2
+    is_spare = ~candidates["is_found"] & (area_m2 >= least_m2)
+    x, y = candidates["centre"][is_spare].astype(float).T
+    if is_spare.any():  # An earlier release's survey has no candidates, and no transform.
+        x, y = Affine(*settings.transform) @ (x, y)
+    return pd.DataFrame({"x": x, "y": y, "area_m2": area_m2[is_spare]})
+
+
+def _crowns_m(context: Context, plants: pd.DataFrame) -> Floats:
+    """(N, 3): places and radii on the ground. A clicked plant's radius is 0."""
+    radius_m = np.sqrt(plants["area_m2"].fillna(0).to_numpy() / np.pi)
+    return np.c_[context.ground.points_to_ground(plants[_XY].to_numpy()), radius_m]
 
 
 def _rejected(survey: Survey, plants: pd.DataFrame) -> Floats:
@@ -119,22 +124,20 @@ def _rejected(survey: Survey, plants: pd.DataFrame) -> Floats:
 
 
 def _look(
-    context: Context, empty: pd.DataFrame, counted: pd.DataFrame, weak_xy: Floats
+    context: Context, empty: pd.DataFrame, counted: pd.DataFrame, weak: pd.DataFrame
 ) -> tuple[Mask, Mask]:
     """Which sites show a plant, and which a road. With the mosaic away, as they last did."""
     is_open = (empty["state"] == MISSING).to_numpy()
     open_sites, (plant, road) = empty[is_open], np.zeros((2, len(empty)), bool)
     if not len(open_sites):
         return plant, road
-    weak_m = context.ground.points_to_ground(weak_xy)
-    distance, site = KDTree(open_sites[XY_M]).query(weak_m)
+    weak_m = _crowns_m(context, weak)
+    distance, site = KDTree(open_sites[XY_M]).query(weak_m[:, :2])
     at_site = distance <= open_sites["reach_m"].to_numpy()[site]
     if context.mosaic is None:
         plant[is_open], road[is_open] = _as_last_seen(context, open_sites, site[at_site])
     else:
-        xy_m = context.ground.points_to_ground(counted[_XY].to_numpy())
-        radius_m = np.sqrt(counted["area_m2"].fillna(0).to_numpy() / np.pi)
-        pictures = SitePictures(context, context.mosaic, np.c_[xy_m, radius_m])
+        pictures = SitePictures(context, context.mosaic, _crowns_m(context, counted))
         plant[is_open] = pictures.show_plants(open_sites, weak_m[at_site], site[at_site])
         road[is_open] = pictures.show_roads(open_sites)
         context.updates.site_looks = empty[_XY].assign(plant=plant, road=road)[is_open]

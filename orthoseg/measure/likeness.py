@@ -39,10 +39,14 @@ class Likeness:
         self._limit = max(np.quantile(self._oddness(plants), _USUAL_SHARE), 3.0)
 
     def is_plant(self, looks: Floats) -> Mask:
-        """Within the range of the plants, and far more like them than like any kind of ground."""
+        """Like the plants, and within their range: a roof or a rock is no ground either."""
         found = self._oddness(looks) <= self._limit
-        found[found] = self._votes(looks[found]) >= _SURE_VOTES
+        found[found] = self.is_like_plants(looks[found])
         return np.asarray(found)
+
+    def is_like_plants(self, looks: Floats) -> Mask:
+        """Far more like them than like any kind of ground."""
+        return np.asarray(self._votes(looks) >= _SURE_VOTES)
 
     def may_be_plant(self, looks: Floats) -> Mask:
         """Not plainly ground. That is enough where the model, too, nearly found a plant."""

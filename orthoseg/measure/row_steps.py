@@ -45,7 +45,7 @@ def _local_steps(block: Block) -> Floats:
     places = np.concatenate([np.c_[row.along_m / 4, row.across_m][1:] for row in block.rows])
     nearest = KDTree(places[is_regular]).query(places[~is_regular])[1]
     local[~is_regular] = local[is_regular][nearest]
-    # One stretch is too short to pace a long gap by, so all that keep the same step share their mean.
+    # One stretch is too short to pace a long gap by, so those of one step share their mean.
     steps = np.concatenate([np.diff(row.along_m) for row in block.rows])
     shared = np.full(len(local), np.nan)
     while (left := np.isnan(shared)).any():
