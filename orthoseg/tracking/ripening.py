@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 
 from orthoseg.excess_green import is_foliage
 from orthoseg.measure.results import Floats
+from orthoseg.measure.spread import MAD_TO_SD
 from orthoseg.measure.zones import Indices
 from orthoseg.tracking.spots import LEAST_SPREAD, POINTS, Sample, Samples, is_yellow, looks
 
@@ -26,7 +27,6 @@ _FAINT, _CLEAR = 1.2, 3.0
 """Differences from the ground, in `LEAST_SPREAD`. The first will do if the whole crop fades."""
 _LEAST_GROUND = 2 * POINTS
 _BARE, _SURE_SPREADS = 0.3, 3
-_MAD_TO_SD = 1.4826
 
 
 def ripened(
@@ -96,7 +96,7 @@ def _still_stand(xy: Floats, then: Samples, now: Samples, is_whole_crop: bool) -
     difference = np.linalg.norm(usual, axis=1)
     # Each neighbour between the ground, at 0, and the usual plant, at 1. The first is itself.
     shares = (steps * usual[:, None]).sum(axis=2) / (difference**2 + 1e-9)[:, None]
-    spread = _MAD_TO_SD * np.median(np.abs(shares - 1), axis=1)
+    spread = MAD_TO_SD * np.median(np.abs(shares - 1), axis=1)
     is_bare = shares[:, 0] < np.minimum(_BARE, 1 - _SURE_SPREADS * spread)
     differs = (difference > (_FAINT if is_whole_crop else _CLEAR)) & ~is_bare
     # A closed canopy showed no ground to compare with.
