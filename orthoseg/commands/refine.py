@@ -57,6 +57,8 @@ def refine(
         changed = refinement.apply(learned)
         message, result = report.in_words(learned, changed), revision.publish()
     if target:
+        if learned.plants and learned.plants.parts.max() > 1:
+            message += "\nThe saved model splits no outlines. Refine each flight for that."
         target.mkdir(parents=True, exist_ok=True)
         saved_model.write_model(learned, target, message)
         message += f"\nSaved for other flights: orthoseg run MOSAIC --model {target}"

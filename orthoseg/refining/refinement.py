@@ -142,16 +142,14 @@ def apply(refinement: Refinement) -> Changed:
     keep_off = [*standing["fid"][standing["set_aside"].isna()], *pool.drawn.index, *pieces["fid"]]
     clicked = _under_clicks(pool, refinement.corrections.clicks, keep_off)
     new = changes.new_plants(pool, verdict, np.setdiff1d(spares, clicked["candidate"]), keep_off)
-    is_cut = was["fid"].isin(pieces["fid"])
+    pieces, is_cut = verdict.counting(pieces), was["fid"].isin(pieces["fid"])
     changed = _changed(was[~is_cut], now[~is_cut], len(new))
     changed = replace(changed, outlined=len(clicked), split=int(is_cut.sum()))
     if changed != Changed():
         with editing(survey) as edit:
             history.push(edit.database, survey.manifest.model, verdict)
             changes.update(edit.database, now)
-            changes.insert(
-                survey, edit.database, pd.concat([new, clicked, verdict.counting(pieces)])
-            )
+            changes.insert(survey, edit.database, pd.concat([new, clicked, pieces]))
             write_manifest(edit.database, model=_refined_model(refinement, verdict))
     return changed
 

@@ -22,7 +22,7 @@ def follow_min_score(survey: Survey, options: AnalysisOptions) -> None:
     if threshold is None or survey.subject != "plants":
         return
     least = threshold if options.min_score is None else min(options.min_score, threshold)
-    if not (under := weak_claims(survey, least)) and least == threshold:
+    if not (under := _brought_in_under(survey, least)) and least == threshold:
         return
     if not survey.manifest.settings.transform:
         notify(
@@ -32,12 +32,21 @@ def follow_min_score(survey: Survey, options: AnalysisOptions) -> None:
         )
         return
     pool = read_pool(survey)
-    gone = changes.removable(pool, pool.claims["is_free"] & pool.claims["plant_id"].isin(under))
-    if len(gone):
+    is_whole = pool.claims["is_free"] & ~pool.claims["is_piece"]
+    if len(gone := changes.removable(pool, is_whole & pool.claims["plant_id"].isin(under))):
         with editing(survey) as edit:
             changes.withdraw(edit.database, gone)
     if least < threshold:
         _bring_in(replace(pool, claims=pool.claims.drop(gone.index)), least)
+
+
+def _brought_in_under(survey: Survey, least: float) -> set[int]:
+    """Not the lookalikes that the run counted, though a refinement has raised the threshold."""
+    under = set(weak_claims(survey, least))
+    if under and history.steps(survey):
+        run = history.before(survey, 1)
+        under -= set(run.claims.index[run.claims["score"] >= (run.model.score_threshold or 0)])
+    return under
 
 
 def _bring_in(pool: Pool, least: float) -> None:
