@@ -25,15 +25,6 @@ class Standardise(nn.Module):
         return (images - self.mean) / self.std
 
 
-class Layers(nn.ModuleList):
-    """The backbone of a library's network, for the trainer. The network still owns the layers."""
-
-    def freeze(self, parts: int) -> None:
-        """Stop the first layers from learning."""
-        for layer in list(self)[:parts]:
-            layer.requires_grad_(False)
-
-
 class Backbone(nn.Module):
     """(N, 3, H, W) RGB in 0-255 to the stem's map (stride 2) and one map per stage."""
 

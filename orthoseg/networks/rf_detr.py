@@ -11,13 +11,27 @@ from torch import Tensor, nn
 from torch.nn.functional import pad, softplus
 
 from orthoseg.datasets.records import LabelledImage
-from orthoseg.networks.backbone import Layers, Standardise
+from orthoseg.networks.backbone import Standardise
 from orthoseg.networks.settings import RfDetrSettings
 from orthoseg.networks.transformers_models import config_text, loading, pretrained_model
-from orthoseg.networks.whole_masks import centred_boxes, require_outlines, whole_masks
+from orthoseg.networks.whole_masks import require_outlines, whole_masks
 from orthoseg.notices import notify
 
 _USUAL_QUERIES = 100
+
+
+class _Layers(nn.ModuleList):
+    """The backbone as the trainer wants it. The library's network still owns the layers."""
+
+    def freeze(self, parts: int) -> None:
+        for layer in list(self)[:parts]:
+            layer.requires_grad_(False)
+
+
+def _centred_boxes(image: LabelledImage) -> Tensor:
+    """(labels, 4): each box's centre, width and height."""
+    boxes = torch.tensor([label.box for label in image.labels]).float().view(-1, 4)
+    return torch.cat(((boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]), 1)
 
 
 def _on_dinov2(dinov2: dict[str, Any]) -> dict[str, Any]:
@@ -40,6 +54,8 @@ def _library_model(settings: RfDetrSettings, class_count: int, pretrained: bool)
         is_whole = table["model_type"] == "rf_detr"
         config = RfDetrConfig.from_dict(table if is_whole else _on_dinov2(table))
         config.num_labels, config.num_queries = class_count, settings.queries or config.num_queries
+        # Its matcher compares masks at batch x queries / this many points: too few at the usual 16.
+        config.mask_point_sample_ratio = 1
         if pretrained and is_whole:
             return pretrained_model(RfDetrForInstanceSegmentation, settings.checkpoint, config)
         whole = RfDetrForInstanceSegmentation(config)
@@ -61,10 +77,10 @@ class RfDetr(nn.Module):
         self.standardise = Standardise()
 
     @property
-    def backbone(self) -> Layers:
+    def backbone(self) -> _Layers:
         """DINOv2's patch embedding, and then its blocks."""
         dinov2 = self.whole.model.model.backbone.backbone
-        return Layers([dinov2.embeddings, *dinov2.encoder.layer, dinov2.layernorm])
+        return _Layers([dinov2.embeddings, *dinov2.encoder.layer, dinov2.layernorm])
 
     def _input(self, pixels: Tensor) -> Tensor:
         """Padded to whole windows of patches, and to a patch for each query."""
@@ -93,7 +109,7 @@ class RfDetr(nn.Module):
         labels = [
             {
                 "class_labels": own.new_tensor([x.label for x in image.labels], dtype=torch.long),
-                "boxes": centred_boxes(image, side).to(own.device),
+                "boxes": _centred_boxes(image).to(own.device) / side,
                 "masks": pad(own, (0, more, 0, more)),
             }
             for image, own in zip(images, masks, strict=True)

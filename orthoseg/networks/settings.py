@@ -147,8 +147,8 @@ class RfDetrSettings:
     size_multiple_px = 32
 
     def __post_init__(self) -> None:
-        if self.window_px < 32 or (self.queries is not None and self.queries < 1):
-            raise OrthosegError("window_px must be 32 or more, and queries 1 or more.")
+        if self.window_px < 32 or (self.queries is not None and self.queries < 2):
+            raise OrthosegError("window_px must be 32 or more, and queries 2 or more.")
 
     @property
     def title(self) -> str:

@@ -20,12 +20,6 @@ def require_outlines(images: Sequence[LabelledImage], network: str) -> None:
         )
 
 
-def centred_boxes(image: LabelledImage, side_px: int) -> Tensor:
-    """(labels, 4): each box's centre, width and height, as shares of a square input's side."""
-    boxes = torch.tensor([label.box for label in image.labels]).float().view(-1, 4) / side_px
-    return torch.cat(((boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]), 1)
-
-
 def whole_masks(pixels: Tensor, images: Sequence[LabelledImage]) -> tuple[Tensor, list[Tensor]]:
     """(N, 3, H, W) pixels with unknown ground painted out, and each image's (labels, H, W)."""
     pixels, stacks = pixels.clone(), []

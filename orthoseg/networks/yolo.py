@@ -1,30 +1,23 @@
-"""Ultralytics' YOLO segmentation networks, with the library's assignment and losses."""
+"""Ultralytics' YOLO segmentation networks: built by name, or read from a checkpoint."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import torch
 from PIL import Image
-from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d
+from torch import nn
 
-from orthoseg.datasets.records import LabelledImage
 from orthoseg.errors import OrthosegError
-from orthoseg.networks.backbone import Layers
 from orthoseg.networks.settings import YoloSettings
-from orthoseg.networks.whole_masks import centred_boxes, require_outlines, whole_masks
-
-_MASK_STRIDE = 4
 
 
 def import_ultralytics() -> Any:
-    """Unless told otherwise, it stays off the network and installs nothing."""
+    """Unless told otherwise, it stays off the network, installs nothing and prints nothing."""
     os.environ.setdefault("YOLO_OFFLINE", "true")
     os.environ.setdefault("YOLO_AUTOINSTALL", "false")
+    os.environ.setdefault("YOLO_VERBOSE", "false")
     had_threads, open_image = "OMP_NUM_THREADS" in os.environ, Image.open
     try:
         import ultralytics
@@ -81,7 +74,7 @@ def _coco_checkpoint(model: str) -> Path:
 
 
 class Yolo(nn.Module):
-    """`whole` is Ultralytics' network, which `YoloSegmenter` runs."""
+    """`whole` is Ultralytics' network, which `YoloTrainer` trains and `YoloSegmenter` runs."""
 
     def __init__(
         self, settings: YoloSettings, class_count: int, *, pretrained: bool = False
@@ -89,7 +82,6 @@ class Yolo(nn.Module):
         super().__init__()
         self.settings = settings
         ultralytics = import_ultralytics()
-        from ultralytics.cfg import get_cfg
         from ultralytics.nn.tasks import SegmentationModel
 
         # By its whole path, or a file of that name in the working folder would be taken.
@@ -97,31 +89,5 @@ class Yolo(nn.Module):
         shape = ultralytics.utils.ROOT / "cfg" / "models" / version / f"yolo{version}-seg.yaml"
         table = ultralytics.utils.YAML.load(shape) | {"scale": size}
         self.whole: Any = SegmentationModel(table, nc=class_count, verbose=False)
-        self.whole.args = get_cfg(overrides={"overlap_mask": False})
         if pretrained:
             self.whole.load(load_checkpoint(_coco_checkpoint(settings.model)), verbose=False)
-
-    @property
-    def backbone(self) -> Layers:
-        return Layers(self.whole.model[: len(self.whole.yaml["backbone"])])
-
-    def losses(self, pixels: Tensor, images: Sequence[LabelledImage]) -> dict[str, Tensor]:
-        """The library's losses with its weights, for square crops."""
-        require_outlines(images, "YOLO")
-        pixels, masks = whole_masks(pixels, images)
-        owners = [n for n, image in enumerate(images) for _ in image.labels]
-        classes = [label.label for image in images for label in image.labels]
-        coarse = avg_pool2d(torch.cat(masks)[:, None].float(), _MASK_STRIDE)[:, 0] >= 0.5
-        class_map = coarse.new_zeros(len(images), *coarse.shape[1:], dtype=torch.long)
-        for owner, label, mask in zip(owners, classes, coarse, strict=True):
-            class_map[owner][mask] = label
-        batch = {
-            "img": pixels / 255,
-            "batch_idx": torch.tensor(owners).float(),
-            "cls": torch.tensor(classes).float(),
-            "bboxes": torch.cat([centred_boxes(image, image.width) for image in images]),
-            "masks": coarse,
-            "sem_masks": class_map,
-        }
-        totals, named = self.whole.loss({key: own.to(pixels.device) for key, own in batch.items()})
-        return dict(zip(named, totals / len(images), strict=True))

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import torch
 
 from orthoseg.networks.build import torch_device
-from orthoseg.networks.settings import RfDetrSettings
+from orthoseg.networks.settings import RfDetrSettings, YoloSettings
 from orthoseg.progress import Progress, silent
 from orthoseg.segment.folder import ModelSettings
 from orthoseg.training.card import Provenance, starting_point
@@ -67,8 +67,15 @@ def train_recipe(
             network, _ = first_network(wanted, data.classes)
         if isinstance(network.settings, RfDetrSettings):
             network.settings = replace(network.settings, window_px=recipe.training.crop_px)
+        recipe.training.check_suits(network.settings)
+        trainer: Trainer
+        if isinstance(network.settings, YoloSettings):
+            from orthoseg.training.yolo_trainer import YoloTrainer
+
+            trainer = YoloTrainer(network, data, where, Path(scratch, "yolo"), progress)
+        else:
+            trainer = Trainer(network, recipe.training, where)
         folder.mkdir(parents=True, exist_ok=True)
-        trainer = Trainer(network, recipe.training, where)
         first = deepcopy(trainer.averaged) if recipe.start_share else None
         start = from_model(trainer.averaged, data) if recipe.start_from and not resuming else None
         pause_after_s = 60 * (minutes or float("inf"))

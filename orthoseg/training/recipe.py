@@ -9,11 +9,12 @@ from typing import Any, Literal
 from orthoseg.datasets.augment import Turns
 from orthoseg.datasets.crops import STRATEGIES
 from orthoseg.errors import OrthosegError
-from orthoseg.networks.settings import COMPACT, NetworkSettings, network_settings
+from orthoseg.networks.settings import COMPACT, NetworkSettings, YoloSettings, network_settings
 from orthoseg.segment.model import Subject
 from orthoseg.validation import check_version, from_table
 
 FORMAT_VERSION = 1
+_NOT_FOR_YOLO = ("backbone_rate", "freeze_norms", "balance_crops", "loss_weights", "naming_share")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ class Schedule:
     crop_px: int = 224
     whole_images: bool = False
     """Each image is resized to fit `crop_px`, as ReLeaf and PlantSeg do, before its `scale`."""
-    optimiser: Literal["adamw", "sgd"] = "adamw"
+    optimiser: Literal["adamw", "sgd", "musgd"] = "adamw"
+    """`musgd` is YOLO26's own, and only for YOLO."""
     learning_rate: float = 1e-3
     decay: Literal["linear", "halving", "cosine"] = "linear"
     """To nothing over the second half, halved at 2/3 and 4/5 (LeafInst), or to 1% (PlantSeg)."""
@@ -123,6 +125,18 @@ class Schedule:
         for name in ("steps", "minutes", "batch_size", "crop_px", "learning_rate", "validations"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise OrthosegError(f"{name} is {value}: it must be above 0.")
+
+    def check_suits(self, network: NetworkSettings) -> None:
+        """YOLO is trained by Ultralytics, which has other settings than our trainer."""
+        if not isinstance(network, YoloSettings):
+            if self.optimiser == "musgd":
+                raise OrthosegError("The optimiser musgd is for YOLO only: use adamw or sgd.")
+            return
+        if self.decay == "halving":
+            raise OrthosegError("YOLO's trainer has no decay halving: use linear or cosine.")
+        for name in _NOT_FOR_YOLO:
+            if getattr(self, name) != getattr(Schedule, name):
+                raise OrthosegError(f"YOLO's trainer has no {name}: drop it from [training].")
 
 
 @dataclass(frozen=True)
@@ -202,6 +216,8 @@ def parse_recipe(content: Mapping[str, Any], where: str) -> Recipe:
         raise OrthosegError(f"{where}: crop_px must be a multiple of {network.size_multiple_px}.")
     if not 0 <= recipe.start_share < 1 or (recipe.start_share and not recipe.start_from):
         raise OrthosegError(f"{where}: start_share needs start_from, and is from 0 to under 1.")
+    if not recipe.start_from:
+        recipe.training.check_suits(network)
     if recipe.start_from and recipe.backbone_from:
         raise OrthosegError(f"{where}: give start_from or backbone_from, not both.")
     weights = [recipe.generated.weight, *(s.weight for s in recipe.data if not s.validation)]

@@ -93,7 +93,11 @@ class Trainer:
         self.half = _half_type(device) if schedule.mixed_precision else None
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.half is torch.float16)
         self.step, self.seconds = 0, 0.0
-        self._learning = [schedule.optimiser, schedule.frozen_parts]
+
+    @property
+    def _learning(self) -> list[Any]:
+        """What a checkpoint's optimiser state depends on."""
+        return [self.schedule.optimiser, self.schedule.frozen_parts]
 
     @property
     def progress(self) -> float:

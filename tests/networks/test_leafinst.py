@@ -6,6 +6,7 @@ import torch
 from torchvision.ops import deform_conv2d, generalized_box_iou_loss, sigmoid_focal_loss
 
 from orthoseg.datasets.records import Label, LabelledImage
+from orthoseg.networks.backbone import Backbone
 from orthoseg.networks.leafinst import losses, outputs
 from orthoseg.networks.leafinst.darh import DeformableConv
 from orthoseg.networks.leafinst.network import LeafInst
@@ -61,7 +62,9 @@ def test_the_papers_network_has_its_strides():
         {"neck": "fpn", "head": "plain", "fusion": "add"},
         {"head": "plain", "fusion": "add"},
         {"head": "dasp", "fusion": "add"},
+        {"head": "asymmetric", "fusion": "add"},
         {"fusion": "add"},
+        {"fusion": "tcfu_paper", "losses": "paper"},
         {},
     ],
 )
@@ -73,6 +76,38 @@ def test_every_weight_of_each_ablation_row_learns(row):
     assert set(found) == {"class", "box", "centerness", "mask"}
     sum(found.values()).backward()
     assert [name for name, p in network.named_parameters() if p.grad is None] == []
+
+
+def test_the_papers_variants_have_two_branches_and_join_the_finer_map_whole():
+    network = LeafInst(replace(COMPACT, head="asymmetric", fusion="tcfu_paper"), 1)
+    kernels = {
+        tuple(weight.shape[2:])
+        for weight in network.head.box_tower.dasp.parameters()
+        if weight.ndim == 4
+    }
+    assert kernels == {(1, 3), (3, 1), (1, 1)}
+    fine = torch.rand(1, 64, 8, 8)
+    assert torch.equal(network.mask_branch.steps[-1](fine[..., :4, :4], fine)[:, -64:], fine)
+
+
+def test_the_papers_losses_take_every_cell_alike(monkeypatch):
+    image = labelled(
+        *((x, y, x + 28, y + 28) for x in range(0, 100, 32) for y in range(0, 100, 32))
+    )
+    cells = np.count_nonzero(assign(image, cell_grid(128, 128, STRIDES), STRIDES).owner >= 0)
+    drawn, box_errors = [], torch.rand(cells)
+    monkeypatch.setattr(losses, "_giou_loss", lambda *_: box_errors)
+    monkeypatch.setattr(losses, "_mask_losses", lambda _, p, *__: drawn.append(len(p)) or p[:, 0])
+    for kind in ("sampled", "paper"):
+        network = LeafInst(replace(COMPACT, losses=kind), 1)
+        found = network.losses(torch.rand(1, 3, 128, 128), [image])
+    assert drawn == [48, cells] and cells > 48
+    torch.testing.assert_close(found["box"], box_errors.mean())
+
+
+def test_a_resnext_is_a_backbone():
+    maps = Backbone("resnext50_32x4d", 4, pretrained=False).eval()(torch.zeros(1, 3, 32, 32))
+    assert [level.shape[1] for level in maps] == [64, 256, 512, 1024, 2048]
 
 
 def test_bare_ground_teaches_background_unless_it_is_unlabelled():

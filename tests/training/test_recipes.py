@@ -96,9 +96,8 @@ def test_the_seed_decides_the_batches(tmp_path):
 
 
 def test_the_papers_recipes_build_the_papers_networks():
-    assert (
-        read_recipe(bundled_folder("models") / "leafinst-paper.toml").network == LeafInstSettings()
-    )
+    published = LeafInstSettings(fusion="tcfu_paper", losses="paper")
+    assert read_recipe(bundled_folder("models") / "leafinst-paper.toml").network == published
     assert read_recipe(bundled_folder("models") / "lamiophlomis.toml").network == MaskRcnnSettings()
     sources = read_recipe(bundled_folder("models") / "plants.toml").data
     assert all("/trainable/" in s.labels and "potato/val" not in s.labels for s in sources)
