@@ -22,3 +22,8 @@ def command(**options: Any) -> None:
         click.echo(
             f"{file.path}: {file.images:,} image{'s' * (file.images != 1)}, {counts or 'no labels'}"
         )
+        if counts and len(file.labels_by_class) > 1:
+            click.echo(
+                f"  Class coverage {file.class_coverage:.0%}; Gini {file.class_gini:.2f} "
+                "(0 is equally common classes)"
+            )

@@ -6,14 +6,22 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from orthoseg.datasets.classes import class_counts, join, pool_rare, with_classes
+from orthoseg.datasets.classes import (
+    class_counts,
+    class_coverage,
+    class_gini,
+    join,
+    pool_rare,
+    with_classes,
+)
 from orthoseg.datasets.coco import write_coco
 from orthoseg.datasets.records import LabelSet
-from orthoseg.datasets.splits import split_by_group
+from orthoseg.datasets.splits import check_shares, parts_by_group
 from orthoseg.errors import OrthosegError
 from orthoseg.labels.cutting import Cutting
 from orthoseg.labels.read import Data, as_pairs, check_options, is_layer, read_labels
 from orthoseg.labels.read_mosaic import read_mosaic_labels
+from orthoseg.notices import notify
 from orthoseg.options.labels import DatasetOptions
 from orthoseg.outputs.own_files import replacing
 from orthoseg.progress import Progress, silent
@@ -24,6 +32,10 @@ class WrittenSet:
     path: Path
     images: int
     labels_by_class: Mapping[str, int]
+    class_coverage: float
+    """The share of all the files' classes that have a label in this one."""
+    class_gini: float
+    """0 where its classes are equally common, and towards 1 where one has all the labels."""
 
 
 @dataclass(frozen=True)
@@ -38,22 +50,24 @@ def dataset(
     progress: Progress = silent,
     **options: Any,
 ) -> DatasetResult:
-    """Write `all.json`, or `train.json` and `val.json`, beside `images/` in the folder `output`.
+    """Write `all.json`, or `train.json`, `val.json` and perhaps `test.json`, into `output`.
 
     `data` is pairs of images and labels. `options` are the fields of `DatasetOptions`.
     """
     chosen, pairs = DatasetOptions.of(options), as_pairs(data)
     check_options(pairs, chosen)
     share, split_by, seed = chosen.validation_share, chosen.split_by, chosen.seed
-    share = 0.2 if share is None and split_by else share
-    names = ["all"] if share is None else ["train", "val"]
+    share = 0.2 if share is None and (split_by or chosen.test_share is not None) else share
+    check_shares(shares := [each for each in (share, chosen.test_share) if each is not None])
+    names = ["train", "val", "test"][: 1 + len(shares)] if shares else ["all"]
     paths = [Path(output) / f"{name}.json" for name in names]
     if not chosen.overwrite and (taken := [path for path in paths if path.exists()]):
         raise OrthosegError(f"{taken[0]} exists. Give another folder with -o, or --overwrite.")
+    if len(names) == 2 and (earlier := Path(output, "test.json")).exists():
+        text = f"{earlier} is from another split, and may hold training images: do not score on it."
+        notify("labels.earlier_test", text)
 
-    cutting = Cutting(
-        chosen.tile_size, chosen.patches, None if split_by == "group" else share, seed
-    )
+    cutting = Cutting(chosen.tile_size, chosen.patches, () if split_by == "group" else shares, seed)
     parts: list[Sequence[LabelSet]] = []
     for done, (images, labels) in enumerate(pairs):
         progress("Cutting", done, len(pairs))
@@ -67,12 +81,11 @@ def dataset(
             )
 
     unsplit = [part[0] for part in parts if len(part) == 1]
-    parts = [part for part in parts if len(part) == 2]
+    parts = [part for part in parts if len(part) > 1]
     if unsplit:
-        rest = join(unsplit)
-        parts.append([rest] if share is None else split_by_group(rest, share, seed=seed))
+        parts.append(parts_by_group(join(unsplit), shares, seed=seed))
     sides = [join(side) for side in zip(*parts, strict=True)]
-    # Classes are settled for both sides at once, so that their files number them alike.
+    # Classes are settled for all sides at once, so that their files number them alike.
     everything = pool_rare(_renamed(join(sides), chosen.rename), chosen.min_count)
     images_left = iter(everything.images)
     files = [
@@ -96,4 +109,7 @@ def _write(labels: LabelSet, path: Path) -> WrittenSet:
     with replacing(path.parent, path.name) as staging:
         write_coco(labels, staging / path.name, path.parent)
     counts = class_counts(labels).sum(axis=0).tolist()
-    return WrittenSet(path, len(labels.images), dict(zip(labels.classes, counts, strict=True)))
+    by_class = dict(zip(labels.classes, counts, strict=True))
+    return WrittenSet(
+        path, len(labels.images), by_class, class_coverage(counts), class_gini(counts)
+    )

@@ -19,6 +19,17 @@ def class_counts(labels: LabelSet) -> NDArray[np.int64]:
     return counts
 
 
+def class_coverage(totals: Sequence[int]) -> float:
+    """PlantSeg's: the share of the classes that occur at all."""
+    return float(np.count_nonzero(totals) / max(len(totals), 1))
+
+
+def class_gini(totals: Sequence[int]) -> float:
+    """From 0, for classes that are equally common, to 1 - 1 / classes where only one occurs."""
+    differences = np.abs(np.subtract.outer(totals, totals)).sum()
+    return float(differences / max(2 * len(totals) * sum(totals), 1))
+
+
 def with_classes(
     labels: LabelSet, classes: Sequence[str], renamed: Mapping[str, str] | None = None
 ) -> LabelSet:

@@ -1,6 +1,9 @@
-"""Training and validation sets that share no group and no pixel."""
+"""Training, validation and test sets that share no group and no pixel."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,11 +13,36 @@ from orthoseg.datasets.records import LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 
 _TRIES = 32
+Whole = TypeVar("Whole")
 
 
 def group_of(image: LabelledImage) -> str:
     """An image with no group is a group of its own."""
     return image.name if image.group is None else image.group
+
+
+def in_parts(
+    whole: Whole, shares: Sequence[float], split: Callable[[Whole, float], Sequence[Whole]]
+) -> list[Whole]:
+    """What is left for training, and then a part for each of `shares`, which are of the whole."""
+    check_shares(shares)
+    held: list[Whole] = []
+    left = 1.0
+    for share in reversed(shares):
+        whole, part = split(whole, share / left)
+        held.insert(0, part)
+        left -= share
+    return [whole, *held]
+
+
+def parts_by_group(labels: LabelSet, shares: Sequence[float], *, seed: int = 0) -> list[LabelSet]:
+    """As `in_parts`, with no group divided."""
+    if 1 < (groups := len(set(map(group_of, labels.images)))) <= len(shares):
+        raise OrthosegError(
+            f"Training, validation and test need three groups of images, and there are {groups}: "
+            "add images of another group, or drop the test share."
+        )
+    return in_parts(labels, shares, partial(split_by_group, seed=seed))
 
 
 def split_by_group(
@@ -83,4 +111,11 @@ def _side(image: LabelledImage, window: Window, owned: list[bool]) -> LabelledIm
 
 def check_share(share: float) -> None:
     if not 0 < share < 1:
-        raise OrthosegError(f"The validation share is {share}: give one between 0 and 1.")
+        raise OrthosegError(f"The share to hold out is {share}: give one between 0 and 1.")
+
+
+def check_shares(shares: Sequence[float]) -> None:
+    for share in shares:
+        check_share(share)
+    if sum(shares) >= 1:
+        raise OrthosegError("The validation and test shares leave nothing to train on: lower them.")

@@ -1,14 +1,15 @@
 """Labelled images and mosaics, cut into the tiles or patches of a data set."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path, PurePath
 
 from orthoseg.datasets.coco import png_bytes
 from orthoseg.datasets.crops import crop
 from orthoseg.datasets.records import Label, LabelledImage, LabelSet
-from orthoseg.datasets.splits import group_of, split_by_ground
+from orthoseg.datasets.splits import group_of, in_parts, split_by_ground
 from orthoseg.errors import OrthosegError
 from orthoseg.labels.mosaic_labels import MosaicLabels
 from orthoseg.labels.plant_patches import (
@@ -27,29 +28,26 @@ _MOSAIC_TILE_PX = 512
 
 @dataclass(frozen=True)
 class Cutting:
-    """Each way gives training and validation if it splits by ground, or else one set."""
+    """Each way gives training and a set for each of `ground_shares`, or else one set."""
 
     tile_px: int | None
     patches: str | Path | None
-    ground_share: float | None
+    ground_shares: Sequence[float]
     seed: int
 
     def of_images(self, found: LabelSet, images: str | Path, by_ground: bool) -> list[LabelSet]:
         if self.patches is not None:
             return [_patched(found, self.patches, images)]
-        if self.ground_share is not None and (by_ground or len(found.images) == 1):
-            return [
-                _tiled(side, self.tile_px) for side in split_by_ground(found, self.ground_share)
-            ]
-        return [_tiled(found, self.tile_px)]
+        shares = self.ground_shares if by_ground or len(found.images) == 1 else ()
+        return [_tiled(side, self.tile_px) for side in in_parts(found, shares, split_by_ground)]
 
     def of_mosaic(self, ground: MosaicLabels, resolution: str | float | None) -> list[LabelSet]:
         if self.patches not in (None, "label"):
             raise OrthosegError("On a mosaic, each label is a plant. Give --patches label.")
         is_native = resolution is None or resolution == "native"
         metres = None if is_native else length_m(resolution or 0, "--resolution")
-        share, sides = self.ground_share, []
-        for side in [ground] if share is None else ground.hold_out(share, seed=self.seed):
+        hold_out, sides = partial(MosaicLabels.hold_out, seed=self.seed), []
+        for side in in_parts(ground, self.ground_shares, hold_out):
             if self.patches is None:
                 tiles = side.tiles(metres, tile_px=self.tile_px or _MOSAIC_TILE_PX)
                 found = LabelSet(ground.classes, tuple(map(_blanked, tiles)))

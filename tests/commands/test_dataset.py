@@ -10,7 +10,9 @@ from pycocotools.coco import COCO
 import orthoseg
 from orthoseg.cli.main import main
 from orthoseg.commands.dataset import dataset
-from orthoseg.datasets.coco import read_coco
+from orthoseg.datasets.classes import class_coverage, class_gini
+from orthoseg.datasets.coco import read_coco, write_coco
+from orthoseg.datasets.records import Label, LabelledImage, LabelSet
 from orthoseg.errors import OrthosegError
 from tests.labelled_fields import (
     CRS,
@@ -69,6 +71,29 @@ def test_a_split_mosaic_shows_each_labelled_plant_once_and_no_other(tmp_path):
     )
     assert [file.labels_by_class["plant"] for file in result.files] == [24, 6]
     assert [round(green_pixels(file.path) / 197) for file in result.files] == [24, 6]
+
+
+def test_a_three_way_split_shares_no_plant_and_tells_how_even_its_classes_are(tmp_path):
+    points = write_orchard(tmp_path / "a.tif", 6, 6)
+    data = tmp_path / "a.tif", save_layer(tmp_path / "a.gpkg", crowns(points))
+    files = dataset(data, tmp_path / "ground", validation_share=0.25, test_share=0.25).files
+    assert [file.path.stem for file in files] == ["train", "val", "test"]
+    assert [file.labels_by_class["plant"] for file in files] == [18, 9, 9]
+    assert [round(green_pixels(file.path) / 197) for file in files] == [18, 9, 9]
+
+    labels = tuple(Label((0, 0, 5, 5), n) for n in (0, 0, 0, 1))
+    pixels = np.zeros((9, 9, 3), np.uint8)
+    images = tuple(LabelledImage(f"{n}.png", 9, 9, pixels, labels) for n in range(20))
+    write_coco(LabelSet(("kale", "weed"), images), tmp_path / "in" / "labels.json")
+    arguments = ["dataset", "--data", str(tmp_path / "in"), str(tmp_path / "in" / "labels.json")]
+    arguments += ["-o", str(tmp_path / "out"), "--validation-share", "0.15", "--test-share"]
+    assert "nothing to train on" in CliRunner().invoke(main, [*arguments, "0.9"]).output
+    said = CliRunner().invoke(main, [*arguments, "0.15"]).output
+    assert said.count("Class coverage 100%; Gini 0.25") == 3
+    parts = [read_coco(tmp_path / "out" / f"{name}.json") for name in ("train", "val", "test")]
+    assert [len(part.images) for part in parts] == [14, 3, 3]
+    assert len({image.name for part in parts for image in part.images}) == 20
+    assert (class_coverage([8, 0, 0, 0]), class_gini([8, 0, 0, 0])) == (0.25, 0.75)
 
 
 def test_tiles_of_one_photograph_stay_on_one_side(tmp_path):
