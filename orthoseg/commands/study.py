@@ -8,16 +8,18 @@ from typing import Any
 import pandas as pd
 
 from orthoseg import __version__
+from orthoseg.errors import OrthosegError
 from orthoseg.json_file import write_json
-from orthoseg.labels.read import read_labels
+from orthoseg.labels.read import is_layer, read_labels
 from orthoseg.options.labels import StudyOptions
 from orthoseg.outputs.exports import write_csv
 from orthoseg.outputs.publish import check_is_no_file, folder_lock
 from orthoseg.outputs.report.study import write_study_report
 from orthoseg.progress import Progress, silent
 from orthoseg.studies.design import Settings, read_design
+from orthoseg.studies.division import check_fits_a_tile
 from orthoseg.studies.summary import summarise
-from orthoseg.studies.trials import SCORES, Trial, plan_trials
+from orthoseg.studies.trials import Trial, plan_trials
 
 FORMAT_VERSION = 1
 
@@ -42,17 +44,24 @@ def study(
     """Train and score what the TOML `file` describes, into the folder `output`.
 
     `model` adds ready models, and may name a plug-in or a YOLO checkpoint, as the file may not.
-    Called again, it does only what is unfinished, new or changed.
+    `minutes` replaces the length of every training. Called again, it does only what is unfinished,
+    new or changed.
     """
     path, home, chosen = Path(file), Path(output), StudyOptions.of(options)
     check_is_no_file(home)
-    settings, contenders = read_design(path, chosen.model)
+    settings, contenders = read_design(path, chosen.model, chosen.minutes)
     trials = list(plan_trials(settings, contenders, home, chosen.device))
     left = [trial for trial in trials if len(trial.rows()) < len(trial.tests)]
     for trial in {trial.contender.name: trial for trial in left}.values():
         trial.check()
     for test in settings.test if left else ():
-        read_labels(test.images, test.labels, test.options())
+        labels = read_labels(test.images, test.labels, test.options())
+        if any(trial.input_px for trial in left):
+            if is_layer(test.labels):
+                raise OrthosegError(
+                    f"input_sizes are for images, and {test.name} is a mosaic: use scales."
+                )
+            check_fits_a_tile(labels, test.name)
     with folder_lock(home):
         if len(left) < len(trials):
             progress(
@@ -71,7 +80,7 @@ def _write(name: str, settings: Settings, trials: Sequence[Trial], home: Path) -
     warnings = [
         f"{row['model']} on {row['data']}: {line}" for row in rows for line in row["warnings"]
     ]
-    result = StudyResult(home, summarise(rows, SCORES), rows, list(dict.fromkeys(warnings)))
+    result = StudyResult(home, summarise(rows), rows, list(dict.fromkeys(warnings)))
     document = {
         "format_version": FORMAT_VERSION,
         "orthoseg_version": __version__,

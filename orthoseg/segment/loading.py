@@ -35,11 +35,15 @@ def is_factory(spec: object) -> bool:
 
 
 def load_model(
-    spec: str | Path | Segmenter, device: str = "auto", *, score_threshold: float | None = None
+    spec: str | Path | Segmenter,
+    device: str = "auto",
+    *,
+    score_threshold: float | None = None,
+    in_torch: bool = False,
 ) -> Model:
     """A bundled model's name, a folder, a YOLO checkpoint, `module:Factory` or a segmenter.
 
-    `score_threshold` replaces the model's own, if it has one.
+    `score_threshold` replaces the model's own, if it has one. `in_torch` passes over its graph.
     """
     if is_factory(spec):
         return _plug_in(_from_factory(str(spec)), str(spec))
@@ -57,7 +61,7 @@ def load_model(
     elif score_threshold is not None:
         settings = replace(settings, score_threshold=score_threshold)
     device = _device(device)
-    is_exported = device == "cpu" and bool(settings.graph_precision)
+    is_exported = device == "cpu" and bool(settings.graph_precision) and not in_torch
     segmenter = _exported(folder, settings) if is_exported else _in_torch(folder, settings, device)
     if settings.pixel_scale != 1:
         segmenter = Rescaled(segmenter, settings.pixel_scale)

@@ -52,6 +52,18 @@ def restored(found: Instance, scale: float, height: int, width: int) -> Instance
     return replace(found, mask=cropped, row=row + y, col=col + x) if across else None
 
 
+class Fitted:
+    """Each image is resized so that its longer side is `size_px`, whatever its own size."""
+
+    def __init__(self, segmenter: Segmenter, size_px: int) -> None:
+        self.classes: Sequence[str] = segmenter.classes
+        self._inner = segmenter.inner if isinstance(segmenter, Rescaled) else segmenter
+        self._size_px = size_px
+
+    def segment(self, images: NDArray[np.uint8]) -> list[list[Instance]]:
+        return Rescaled(self._inner, self._size_px / max(images.shape[1:3])).segment(images)
+
+
 class Rescaled:
     def __init__(self, segmenter: Segmenter, scale: float) -> None:
         self.classes: Sequence[str] = segmenter.classes

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from orthoseg.bundled import bundled_models
+from orthoseg.datasets.splits import check_shares
 from orthoseg.errors import OrthosegError
 from orthoseg.labels.read import is_layer
 from orthoseg.options.labels import LabelledAreaOptions
 from orthoseg.segment.folder import SETTINGS
-from orthoseg.training.recipe import parse_recipe
+from orthoseg.training.recipe import parse_recipe, recipe_table
 from orthoseg.validation import check_version, from_table
 
 FORMAT_VERSION = 1
@@ -48,6 +49,7 @@ class _Entry:
     name: str = ""
     model: str | None = None
     scales: tuple[float, ...] = ()
+    input_sizes: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,21 @@ class Settings:
     """The study's own keys."""
 
     folds: int = 0
+    validation_share: float = 0.0
+    test_share: float = 0.0
+    """Of each training set. A `[[test]]` that a model trains on is scored on this part alone."""
     split: Literal["grouped", "stratified"] = "grouped"
     seeds: tuple[int, ...] = ()
     scales: tuple[float, ...] = (1.0,)
+    input_sizes: tuple[int, ...] = ()
+    """ReLeaf's sweep: every image is resized so that its longer side is this many pixels."""
     test: tuple[ScoredSet, ...] = ()
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The parts that each training set gives up."""
+        named = {"validation": self.validation_share, "test": self.test_share}
+        return {name: share for name, share in named.items() if share}
 
 
 @dataclass(frozen=True)
@@ -72,10 +85,22 @@ class Contender:
     model: str | Path | None
     recipe: Table
     scales: tuple[float, ...]
+    input_sizes: tuple[int, ...]
+
+    def recipe_at(self, input_px: int | None) -> Table:
+        schedule = self.recipe.get("training", {})
+        if input_px is None or not isinstance(schedule, dict):
+            return dict(self.recipe)
+        return self.recipe | {"training": schedule | {"crop_px": input_px, "whole_images": True}}
 
 
-def read_design(path: Path, models: Sequence[str | Path] = ()) -> tuple[Settings, list[Contender]]:
-    """Read and check a study. `models` are further ready ones, which the caller vouches for."""
+def read_design(
+    path: Path, models: Sequence[str | Path] = (), minutes: float | None = None
+) -> tuple[Settings, list[Contender]]:
+    """Read and check a study. `models` are further ready ones, which the caller vouches for.
+
+    `minutes` replaces the length of every training.
+    """
     shared = _read(path)
     check_version(shared.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, path)
     settings = from_table(Settings, _take(shared, Settings), str(path))
@@ -92,8 +117,17 @@ def read_design(path: Path, models: Sequence[str | Path] = ()) -> tuple[Settings
             raise OrthosegError(f"{path}: {name} is not trained, so drop {', '.join(table)}.")
         model = _ready(entry.model, path) if entry.model else None
         recipe = _recipe(path, shared, table)
-        contenders.append(Contender(name, model, recipe, entry.scales or settings.scales))
-    contenders += [Contender(str(m), m, _recipe(path, shared, {}), settings.scales) for m in models]
+        if minutes and not model and isinstance(schedule := recipe.get("training", {}), dict):
+            rest = {key: value for key, value in schedule.items() if key != "steps"}
+            recipe["training"] = rest | {"minutes": minutes}
+        sizes = settings.input_sizes if entry.input_sizes is None else entry.input_sizes
+        contenders.append(Contender(name, model, recipe, entry.scales or settings.scales, sizes))
+    contenders += [
+        Contender(
+            str(model), model, _recipe(path, shared, {}), settings.scales, settings.input_sizes
+        )
+        for model in models
+    ]
     _check(path, settings, contenders)
     return settings, contenders
 
@@ -141,7 +175,7 @@ def _recipe(path: Path, shared: Table, own: Table) -> Table:
     layers = [(path, shared), (path, own)]
     if named := own.get("recipe", shared.get("recipe")):
         file = Path(_beside(path, named))
-        layers.insert(0, (file, _read(file)))
+        layers.insert(0, (file, recipe_table(file)[0]))
     for origin, layer in layers:
         for key, value in _absolute(layer, origin).items():
             if key == "data" and isinstance(value, dict):
@@ -164,8 +198,9 @@ def _absolute(table: Mapping[str, Any], origin: Path) -> Table:
     table = dict(table)
     if data := table.get("data"):
         table["data"] = [*map(one_set, data)] if isinstance(data, list) else one_set(data)
-    if Path(start := _beside(origin, table.get("start_from")), SETTINGS).exists():
-        table["start_from"] = start
+    for key in ("start_from", "backbone_from"):
+        if Path(start := _beside(origin, table.get(key)), SETTINGS).exists():
+            table[key] = start
     network = table.get("network")
     if (
         isinstance(network, dict)
@@ -182,11 +217,15 @@ def _check(path: Path, settings: Settings, contenders: Sequence[Contender]) -> N
         raise OrthosegError(f"{path}: folds is {settings.folds}: give 2 or more.")
     if not settings.folds and not settings.test:
         raise OrthosegError(f"{path} has nothing to score on: set folds, or add a [[test]].")
+    if settings.folds and settings.test_share:
+        raise OrthosegError(f"{path} has folds and test_share: keep one.")
+    check_shares(list(settings.shares.values()))
     for what, values in (
         ("model name", [contender.name for contender in contenders]),
         ("test name", [test.name for test in settings.test] + [FOLDS] * bool(settings.folds)),
         ("seed", settings.seeds),
         *(("scale", contender.scales) for contender in contenders),
+        *(("input size", contender.input_sizes) for contender in contenders),
     ):
         if twice := [value for value in values if values.count(value) > 1]:
             raise OrthosegError(f"{path} has the {what} {twice[0]!r} twice: change one.")
@@ -196,7 +235,12 @@ def _check(path: Path, settings: Settings, contenders: Sequence[Contender]) -> N
         where = f"{path}, model {contender.name}"
         if not contender.scales or not all(1 / 16 <= s <= 8 for s in contender.scales):
             raise OrthosegError(f"{where}: give scales from 0.0625 to 8, where 1 is native.")
+        if any(size % 32 or not 64 <= size <= 2048 for size in contender.input_sizes):
+            raise OrthosegError(f"{where}: input_sizes must be multiples of 32, from 64 to 2048.")
+        if contender.input_sizes and contender.scales != (1,):
+            raise OrthosegError(f"{where} has scales and input_sizes: keep one.")
         if settings.folds and not contender.recipe.get("data"):
             raise OrthosegError(f"{where} has no [[data]] to divide into folds: add some.")
         if not contender.model:
-            parse_recipe(contender.recipe, where)
+            for size in contender.input_sizes or (None,):
+                parse_recipe(contender.recipe_at(size), where)

@@ -1,6 +1,7 @@
 import json
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from orthoseg.networks.build import build_network
 from orthoseg.networks.settings import LeafInstSettings
 from orthoseg.segment.folder import read_settings
 from orthoseg.studies.design import read_design
+from orthoseg.studies.division import divide
 from orthoseg.studies.folds import assign_folds
 from orthoseg.studies.summary import summarise
 from orthoseg.training import finish, from_recipe
@@ -99,11 +101,38 @@ def test_cross_validation_scores_unseen_groups_and_goes_on_where_it_stopped(tmp_
     assert learned == [({"g1"}, {"g0"}, 28, 3), *[({"g2"}, {"g0"}, 28, 3)] * 2]
     assert result.trials[0] == half["trials"][0]
     assert [(row["fold"], row["labels"]) for row in result.trials] == [(1, 8), (2, 6)]
-    assert [read_settings(model).pixel_scale for model in home.glob("trials/*/model")] == [0.5] * 2
+    for model in map(read_settings, home.glob("trials/*/model")):
+        assert model.pixel_scale == 0.5 and 25 < model.plant_size_px < 50
 
     write_study(tmp_path, text.replace("[3]", "[3, 4]"))
     [line] = orthoseg.study(file, home).summary
     assert line["trials"] == 4 and [each[-1] for each in learned[3:]] == [4, 4]
+
+
+def test_a_set_is_split_three_ways_and_swept_over_input_sizes(tmp_path, monkeypatch):
+    seen = []
+
+    def watched(recipe):
+        data = load_data(recipe)
+        sides = data.sampler.pools[0].labels.images, data.validation
+        seen.append([{image.group for image in side} for side in sides])
+        assert {image.width for image in data.validation} == {recipe.training.crop_px}
+        return data
+
+    monkeypatch.setattr(from_recipe, "load_data", watched)
+    monkeypatch.setattr(finish, "find_spec", lambda _: None)
+    keys = "validation_share = 0.3\ntest_share = 0.3\ninput_sizes = [64, 128]"
+    small, large = orthoseg.study(
+        write_study(tmp_path, keys + RECIPE + TEST), tmp_path / "out"
+    ).trials
+    [tested] = {"g0", "g1", "g2"}.difference(*seen[0])
+    assert seen[0] == seen[1] and small["labels"] == large["labels"] == 4 + 2 * int(tested[1])
+    assert (small["input_px"], small["steps"], small["start"]) == (64, 2, "random weights")
+    assert large["gflops"] == pytest.approx(4 * small["gflops"], rel=0.01)
+    network = build_network(parse_recipe(tomllib.loads(RECIPE), "").network, 1, pretrained=False)
+    assert small["parameters"] == sum(parameter.numel() for parameter in network.parameters())
+    page = (tmp_path / "out" / "study.html").read_text("utf-8")
+    assert "Accuracy by input size" in page and "test part alone" in page
 
 
 def test_ready_models_against_data_sets_and_scales(tmp_path):
@@ -117,7 +146,8 @@ def test_ready_models_against_data_sets_and_scales(tmp_path):
     table = pd.read_csv(home / "summary.csv")
     assert table["model"][0] == f"'{HOSTILE}" and list(table["data"]) == ["drawn", "orchard"] * 3
     assert list(table["f1"][:4]) == [1, 1, 0, 0] and table["f1"][5] == 1
-    assert (table["latency_ms"] > 0).all()
+    assert (table["latency_ms"] > 0).all() and table["parameters"].isna().all()
+    assert list(table["count_mae"][:4]) == [0, 0, 3, 9] and table["count_r2"][0] == 1
     page = (home / "study.html").read_text("utf-8")
     assert "<script>" not in page and "Accuracy by scale" in page
     for folder in pd.read_csv(home / "trials.csv")["folder"]:
@@ -140,7 +170,7 @@ def test_a_difference_is_paired_by_fold_and_seeds_count_as_one():
         for fold, score in enumerate(scores[model], 1)
         for seed in (0, 1)
     ]
-    first, second = summarise(rows, ["mask_ap", "box_ap"])
+    first, second = summarise(rows)
     assert first["difference"] is first["box_ap"] is None
     assert first["mask_ap_sd"] == pytest.approx(np.std([r["mask_ap"] for r in rows[:6]], ddof=1))
     wanted = ttest_rel(scores["b"], scores["a"]).confidence_interval()
@@ -153,6 +183,10 @@ def test_a_difference_is_paired_by_fold_and_seeds_count_as_one():
         (RECIPE, "nothing to score on"),
         ("folds = 1" + RECIPE, "give 2 or more"),
         ("folds = 4" + RECIPE, "4 folds need as many groups"),
+        ("folds = 2\ntest_share = 0.2" + RECIPE, "folds and test_share"),
+        ("test_share = 0.5\nvalidation_share = 0.5" + RECIPE + TEST, "nothing to train on"),
+        ("input_sizes = [100]" + RECIPE + TEST, "multiples of 32"),
+        ("input_sizes = [64]\nscales = [2]" + RECIPE + TEST, "scales and input_sizes"),
         ("fold = 2" + RECIPE + TEST, "no setting 'fold'"),
         ("seeds = [1, 1]" + RECIPE + TEST, "seed 1 twice"),
         ("scales = [0]" + RECIPE + TEST, "give scales from"),
@@ -180,12 +214,29 @@ def recipes_of(name):
     return [parse_recipe(contender.recipe, contender.name) for contender in contenders]
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["architectures", "plantseg-crops", "releaf-domains", "releaf-sizes", "silvascenes-folds"],
+)
+def test_a_bundled_study_divides_the_data_at_hand_and_takes_a_time(name):
+    settings, contenders = read_design(bundled_folder("models") / f"studies/{name}.toml", minutes=2)
+    recipes = [parse_recipe(contender.recipe, name) for contender in contenders]
+    assert {(r.training.steps, r.training.minutes) for r in recipes} == {(None, 2)}
+    if not Path(recipes[-1].data[0].labels).exists():
+        pytest.skip("needs ../shared/data")
+    division = divide(recipes[-1], settings, 1 if settings.folds else None)
+    assert all(part.images for part in division.kept)
+    assert division.fold.images or division.test[0].images or division.validation[0].images
+
+
 def take_a_step(recipe, folder):
     """With the recipe's own switches, at a small size and on drawn plants."""
     write_study(folder, "")
     source = replace(recipe.data[0], labels=str(folder / "data" / "labels.json"))
     schedule = replace(recipe.training, steps=1, batch_size=2, crop_px=64)
-    switches = {name: getattr(recipe.network, name) for name in ("neck", "head", "fusion")}
+    switches = {
+        name: getattr(recipe.network, name) for name in ("neck", "head", "fusion", "losses")
+    }
     small = replace(parse_recipe(tomllib.loads(RECIPE), "recipe").network, **switches)
     trainer = Trainer(build_network(small, 1, pretrained=False), schedule, torch.device("cpu"))
     [losses] = trainer.steps(load_data(replace(recipe, data=(source,), training=schedule)).sampler)
@@ -208,11 +259,11 @@ def test_each_row_of_leafinsts_ablation_trains(tmp_path):
         (1024, "fpn", "plain", "add", 1),
         (512, "fpn", "plain", "add", 1),
         (1024, "afpn", "plain", "add", 1),
-        (1024, "afpn", "dasp", "add", 1),
+        (1024, "afpn", "asymmetric", "add", 1),
         (1024, "afpn", "darh", "add", 2),
-        (1024, "afpn", "darh", "tcfu", 2),
+        (1024, "afpn", "darh", "tcfu_paper", 2),
     ]
-    assert recipes[-1].network == LeafInstSettings()
+    assert recipes[-1].network == LeafInstSettings(fusion="tcfu_paper", losses="paper")
     assert all(take_a_step(recipe, tmp_path) > 0 for recipe in recipes)
 
 

@@ -15,15 +15,24 @@ Line = Mapping[str, Any]
 SCORE_TITLES = {
     "mask_ap": "Mask AP",
     "mask_ap50": "Mask AP50",
+    "mask_ap75": "Mask AP75",
+    "mask_ar": "Mask AR",
     "box_ap": "Box AP",
     "miou": "mIoU",
     "f1": "F1",
-    "count_accuracy": "Count accuracy",
 }
-_AXES = {**SCORE_TITLES, "scale": "Scale (1 is native)", "latency_ms": "ms an image"}
+_AXES = {
+    **SCORE_TITLES,
+    "scale": "Scale (1 is native)",
+    "input_px": "Input size (px)",
+    "latency_ms": "ms an image",
+}
+_SWEEPS = {"scale": "scale", "input_px": "input size"}
 
 
 def line_title(line: Line) -> str:
+    if line["input_px"]:
+        return f"{line['model']} at {line['input_px']:.0f} px"
     return str(line["model"]) + (f" at scale {line['scale']:g}" if line["scale"] != 1 else "")
 
 
@@ -61,16 +70,19 @@ def write_study_report(study: Mapping[str, Any], path: Path) -> None:
 
 def _charts(lines: Sequence[Line], colours: Mapping[str, str]) -> list[Chart]:
     main = lines[0]["main_score"]
-    lines = sorted((one for one in lines if one[main] is not None), key=lambda one: one["scale"])
+    scored = (line for line in lines if line[main] is not None)
+    lines = sorted(scored, key=lambda line: (line["scale"], line["input_px"] or 0))
     plots = [("Accuracy against latency", "latency_ms", main)] * (len(lines) > 1)
-    if len({line["scale"] for line in lines}) > 1:
-        plots += [("Accuracy by scale", "scale", main), ("Latency by scale", "scale", "latency_ms")]
+    for key, name in _SWEEPS.items():
+        if len({line[key] for line in lines} - {None}) > 1:
+            plots += [(f"Accuracy by {name}", key, main), (f"Latency by {name}", key, "latency_ms")]
     charts = []
     for title, x, y in plots:
-        axes = (Axis.covering(_AXES[key], [line[key] for line in lines]) for key in (x, y))
+        shown = [line for line in lines if line[x] is not None]
+        axes = (Axis.covering(_AXES[key], [line[key] for line in shown]) for key in (x, y))
         charts.append(chart := Chart(title, *axes))
         for model, colour in colours.items():
-            if own := [line for line in lines if line["model"] == model]:
+            if own := [line for line in shown if line["model"] == model]:
                 across, up = ([line[key] for line in own] for key in (x, y))
                 if len(own) > 1:
                     chart.line(across, up, Mark("", colour, 1.5))
