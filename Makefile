@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint plants-model
+.PHONY: demo test lint plants-model mask-rcnn-model
 
 # Installed in place, so that the models and presets beside the package are the ones used.
 .venv/installed: setup.cfg pyproject.toml
@@ -29,3 +29,10 @@ plants-model: .venv/installed
 	git archive 7e4ac4c models/plants | tar -x -C build/first-stage
 	OMP_NUM_THREADS=1 $(BIN)/orthoseg train models/plants.toml -o build/plants --overwrite
 	cp build/plants/* models/plants/
+
+# The bundled Mask R-CNN, on the backbone and neck of an earlier LeafInst. 40 minutes of one core.
+mask-rcnn-model: .venv/installed
+	mkdir -p build/plants-75ddb68
+	git archive 75ddb68:models/plants | tar -x -C build/plants-75ddb68
+	OMP_NUM_THREADS=1 $(BIN)/orthoseg train models/mask-rcnn.toml -o build/mask-rcnn --overwrite
+	cp build/mask-rcnn/* models/mask-rcnn/

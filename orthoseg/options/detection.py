@@ -83,8 +83,8 @@ class ModelOptions(ViewOptions):
     """Those of `inspect`."""
 
     model: ModelName = _models(
-        "A bundled model (plants, leaves, greenness), a model folder, a YOLO checkpoint or a "
-        "module:Factory plug-in.",
+        "A bundled model (plants, mask-rcnn, leaves, greenness), a model folder, a YOLO checkpoint "
+        "or a module:Factory plug-in.",
         default="plants", section=COMMON, manifest="site",
     )  # fmt: skip
     config: str | Path | None = option(
