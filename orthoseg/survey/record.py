@@ -147,7 +147,7 @@ class Survey:
         features = repair(f"Layer {layer}", gpkg.read_layer_by_id(self.path, layer), kind)
         return reproject(f"Layer {layer}", features, self.crs)
 
-    def chunks(self, layer: str | None = None) -> Iterator[GeoDataFrame]:
+    def chunks(self, layer: str | None = None, **filters: object) -> Iterator[GeoDataFrame]:
         """A layer's features as stored, a chunk at a time. There is always a first chunk."""
         layer = layer or self.subject
         with gpkg.connect(self.path) as database:
@@ -156,7 +156,7 @@ class Survey:
         loads = np.maximum(sizes, _BYTES_AT_ONCE // _PLANTS_AT_ONCE).cumsum() // _BYTES_AT_ONCE
         for some in np.split(ids, np.flatnonzero(np.diff(loads)) + 1) if len(ids) else [[0]]:
             where = f"{key} BETWEEN {some[0]} AND {some[-1]}"
-            yield gpkg.read_layer_by_id(self.path, layer, where=where)
+            yield gpkg.read_layer_by_id(self.path, layer, where=where, **filters)
 
     def outlines(self, bounds: Sequence[float], layer: str | None = None) -> GeoDataFrame:
         """The features whose outlines reach into (left, bottom, right, top)."""
