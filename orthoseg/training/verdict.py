@@ -43,8 +43,8 @@ class Verdict:
         if not self._too_short:
             return None
         return (
-            f"Training was too short: {self.fit.steps} steps, where {FEWEST_STEPS} are the least, "
-            "so no accuracy is given. Give it more time, or close other programs, and train again."
+            f"Training was too short: {self.fit.steps} steps, where it takes {FEWEST_STEPS} to "
+            "tell how well it counts. Give it more time, or close other programs, and train again."
         )
 
     def _start(self) -> str | None:
@@ -54,23 +54,24 @@ class Verdict:
             last = next(row["f1"] for row in reversed(self.fit.log) if "f1" in row)
             return (
                 f"Training did not improve on the starting model (F1 {last:.2f} against "
-                f"{self.fit.start_f1:.2f}), so the starting weights were kept, with a threshold "
-                "for these labels. Check the labels, add more, or train for longer."
+                f"{self.fit.start_f1:.2f}), so that was kept, with its least score set to suit "
+                "your labels. Check them, add more, or train for longer."
             )
         if not self.shows_false_finds:
             return None
         return (
-            f"F1 went from {self.fit.start_f1:.2f} to {self.scores.merit:.2f} on held-out ground."
+            f"F1 went from {self.fit.start_f1:.2f} to {self.scores.merit:.2f} on ground that was "
+            "kept back for a test. At 1, nothing is missed and nothing is false."
         )
 
     def _scores(self) -> list[str]:
         if not self.scores:
-            return ["No labelled ground was held out, so the accuracy is unknown."]
+            return ["No labels were kept back for a test, so the accuracy is unknown."]
         if not (claimed := self.claimed):
             return [
                 "The count's accuracy is unknown, since no ground between the labels could be "
-                "checked for false detections. Look at a survey, and give --labelled-area to have "
-                "it measured."
+                "checked for false detections. To have it measured, mark the ground on which every "
+                "plant is labelled (--labelled-area)."
             ]
         if len(claimed.by_class) == 1:
             return [self._line(claimed.whole)]
@@ -79,10 +80,14 @@ class Verdict:
 
     def _line(self, score: Score) -> str:
         if not score.true:
-            return "None was held out, so the accuracy is unknown."
-        found = f"F1 is {score.f1:.2f} on {score.true} held-out {self.subject}."
+            return "None was kept back for the test, so the accuracy is unknown."
+        matched = round(score.f1 * (score.predicted + score.true) / 2)
+        found = (
+            f"F1 is {score.f1:.2f}: of {score.true} {self.subject} that it had not learned from, "
+            f"it missed {score.true - matched}, and it added {score.predicted - matched} false."
+        )
         if score.f1 < _WEAK_F1:
-            found += " That is poor: many are false or missed."
+            found += " That is poor."
         if accuracy := score.accuracy:
             return (
                 f"Expected count accuracy: {accuracy.estimate:.0%} (95% interval {accuracy.low:.0%}"
@@ -90,4 +95,4 @@ class Verdict:
             )
         if self._too_short:
             return found
-        return f"{found} An accuracy needs at least {FEWEST_PLANTS}: label more."
+        return f"{found} An accuracy needs {FEWEST_PLANTS} such {self.subject}: label more."

@@ -65,7 +65,7 @@ def test_two_classes_from_points_in_another_crs_flow_through_to_a_survey(tmp_pat
     command = ["train", "--data", tmp_path / "orchard.tif", labels, "-o", tmp_path / "model"]
     command += ["--minutes", 60]  # so that the steps end it, on a slow machine too
     said = CliRunner().invoke(main, list(map(str, command)), catch_exceptions=False)
-    assert said.exit_code == 0 and "taken as labelled" in said.output and "held-out" in said.output
+    assert said.exit_code == 0 and "taken as labelled" in said.output and "kept back" in said.output
     assert "F1 went from" in said.output and "- pear: F1" in said.output
 
     settings = read_settings(tmp_path / "model")
