@@ -19,7 +19,9 @@ from orthoseg.outputs.summary import SurveyResult
 from orthoseg.outputs.survey_folder import check_is_free, holds_survey, publish_new
 from orthoseg.outputs.written import listed_in_summary
 from orthoseg.progress import Progress, silent
+from orthoseg.refining.lookalikes import count_lookalikes
 from orthoseg.survey.create import SurveyMaker
+from orthoseg.survey.other_plants import set_aside_others
 from orthoseg.survey.photos import MANIFEST_FILE
 from orthoseg.survey.plan import open_plan
 from orthoseg.survey.record import SURVEY_FILE
@@ -61,6 +63,10 @@ def run_mosaic(mosaic: Path, home: Path, options: RunOptions, progress: Progress
         with publish.folder_lock(home), publish.staging_folder(work) as staging:
             _check_home(home, options, read)  # Another run may have finished meanwhile.
             survey = maker.make(staging / SURVEY_FILE)
+            with maker.stopwatch.timing("population"):
+                set_aside_others(survey, search.region)
+                count_lookalikes(survey, search.region)
+            maker.add_foliage(survey)
             survey.save(
                 mosaic=replace(survey.manifest.mosaic, fingerprint=plan.mosaic.fingerprint),
                 unsearched_wkt=spared_by(search).wkt,

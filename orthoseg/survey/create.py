@@ -23,7 +23,6 @@ from orthoseg.stitch.footprint import Footprint
 from orthoseg.stitch.outline import to_map
 from orthoseg.survey.manifest import LayerRecord, Manifest, ModelRecord, MosaicRecord, SearchRecord
 from orthoseg.survey.new_layers import OutlineBatch, add_layer, create_survey
-from orthoseg.survey.other_plants import set_aside_others
 from orthoseg.survey.plan import Plan
 from orthoseg.survey.record import Survey
 
@@ -42,20 +41,7 @@ class SurveyMaker:
     progress: Progress
 
     def make(self, path: Path) -> Survey:
-        survey = self._first(path)
-        with self.stopwatch.timing("population"):
-            set_aside_others(survey, self.plan.search.region)
-        if "leaves" in self.plan.options.later_models:
-            self._leaves(survey)
-        if "lesions" in self.plan.models:
-            self._lesions(survey)
-        return survey
-
-    def forget_tiles(self) -> None:
-        for name in _JOURNALS.values():
-            (self.work / name).unlink(missing_ok=True)
-
-    def _first(self, path: Path) -> Survey:
+        """A survey of all that the first model finds."""
         mosaic, search, footprint = self.plan.mosaic, self.plan.search, Footprint()
         is_of_plants = search.model.subject == "plants"
         search = replace(search, model=replace(search.model, keeps_candidates=is_of_plants))
@@ -81,6 +67,17 @@ class SurveyMaker:
             with closing(found):
                 batches = self._batches(search, search.model.subject, found)
                 return create_survey(path, mosaic.crs, batches, searched, self._manifest())
+
+    def add_foliage(self, survey: Survey) -> None:
+        """The leaves and lesions that were asked for."""
+        if "leaves" in self.plan.options.later_models:
+            self._leaves(survey)
+        if "lesions" in self.plan.models:
+            self._lesions(survey)
+
+    def forget_tiles(self) -> None:
+        for name in _JOURNALS.values():
+            (self.work / name).unlink(missing_ok=True)
 
     def _leaves(self, survey: Survey) -> None:
         mosaic, plants = self.plan.mosaic, self.plan.search
