@@ -45,15 +45,8 @@ def test_a_model_folder_is_found_beside_the_file(tmp_path, name):
 
 
 def test_presets_load_by_name():
-    assert presets() == ["breeding-trial", "orchard", "stand-count", "wild-survey"]
-    assert (
-        len(
-            {
-                RunOptions.gather({"config": name}).changed(config=None)
-                for name in [None, *presets()]
-            }
-        )
-        == 5
-    )
+    assert {"breeding-trial", "orchard", "stand-count", "wild-survey"} < set(presets())
+    names = [None, *presets()]
+    assert len({RunOptions.gather({"config": n}).changed(config=None) for n in names}) == len(names)
     with pytest.raises(OrthosegError, match="orchard"):
         RunOptions.gather({"config": "vineyard"})
