@@ -13,6 +13,8 @@ PLOT = "#ffffff"
 QUADRAT = "#35e0ff"
 ROW = "#9fd4ff"
 GAP = "#ff3b30"
+ADDED = "#ff8c1a"
+SPRAY = "#00d5ff"
 PATCH = "#ff8c1a"
 SAMPLE = "#ff5ad9"
 WEAK = "#c400ff"
@@ -24,7 +26,11 @@ COLD = "#2166ac"
 DENSITY = ("#fdf9d0", "#a9dcb5", "#41b0c0", "#2563a8", "#1b2a6b")
 COVER = ("#f8fbdc", "#c6e59c", "#74bf72", "#2a8a4a", "#0a4a2c")
 YIELD = ("#fff8d6", "#fdd283", "#f59a38", "#c9550f", "#6e2a08")
+WEEDS = ("#fff7f3", "#fcc5c0", "#f768a1", "#ae017e", "#49006a")
 VIGOUR = ("#fff3c4", "#d9d86a", "#8fbf4f", "#2f8a4c", "#08432f")
+
+FATES = {"gone": GAP, "new": QUADRAT, "present": CLASSES[0], "not imaged": NOT_COUNTED}
+"""What became of a plant that was followed from flight to flight."""
 
 
 def class_colours(names: Iterable[str]) -> dict[str, str]:
@@ -43,3 +49,9 @@ def ramp_top(values: ArrayLike) -> float:
     flat = np.ravel(values)
     positive = flat[np.isfinite(flat) & (flat > 0)]
     return float(np.percentile(positive, 99)) if positive.size else 1.0
+
+
+def index_range(values: ArrayLike) -> tuple[float, float]:
+    """The ends of the ramp for a vegetation index. In a young crop, few cells are leaves."""
+    low, high = np.nanpercentile(np.asarray(values), [2, 99.8])
+    return float(low), float(max(high, low + 1e-6))

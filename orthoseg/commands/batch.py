@@ -12,15 +12,18 @@ from orthoseg.commands.photos import run_photos
 from orthoseg.commands.run import run_mosaic
 from orthoseg.errors import OrthosegError
 from orthoseg.inputs.layers import split_layer
+from orthoseg.inputs.logo import read_logo
 from orthoseg.inputs.photo_folder import is_photos
 from orthoseg.mosaic.flight_files import mosaics_in
 from orthoseg.mosaic.reference import MosaicRef
 from orthoseg.notices import Notice, collecting, notify
 from orthoseg.options.settings_file import read_settings_file
 from orthoseg.options.surveys import RunOptions
+from orthoseg.outputs.heading import Heading
 from orthoseg.outputs.publication import Publication
 from orthoseg.outputs.publish import PHOTOS_FILE, check_is_no_file, folder_lock, input_files
-from orthoseg.outputs.report.batch import MAX_PICTURED_FLIGHTS, Surveyed
+from orthoseg.outputs.report.batch import MAX_PICTURED_FLIGHTS
+from orthoseg.outputs.report.flights import Surveyed
 from orthoseg.outputs.report.tracks import Section
 from orthoseg.outputs.summary import SurveyResult
 from orthoseg.progress import Progress, silent
@@ -30,6 +33,7 @@ from orthoseg.series.flights import Flight, find_flights
 from orthoseg.series.inputs import check_dates
 from orthoseg.series.ledger import LEDGER_FILE, Ledger
 from orthoseg.series.moves import Move, Moves, with_moved_layers
+from orthoseg.series.same_ground import warn_of_same_ground
 from orthoseg.series.site_tracks import SiteTracks
 from orthoseg.series.update import FlightUpdater, Step, Work, flight_values
 from orthoseg.survey.counting import Rules
@@ -66,7 +70,9 @@ def batch(
         return _photos(source, home, RunOptions.gather(options), progress)
     with collecting() as notices:
         shared, flights = RunOptions.by_field(options), find_flights(source)
-        _check_shared(shared, flights)
+        common = _check_shared(shared, flights)
+        logo = read_logo(common.logo) if common.logo else None
+        heading = Heading.of({"title": common.title or ""}, logo, home.resolve().name)
         values = [_readable_values(flight, shared) for flight in flights]
         check_dates(flights, values)
         _check_home(home, LEDGER_FILE)
@@ -78,8 +84,9 @@ def batch(
             results = [work.results[flight.name] for flight in flights]
             series.warn_of_lgci_scales(results)
             series.warn_of_weights(results)
+            warn_of_same_ground(flights, results, work.ledger.sites)
             shown = [notice.text for notice in notices if notice.concerns != "files"]
-            series.write_results(publication, flights, results, work.tracked, shown)
+            series.write_results(publication, flights, results, work.tracked, shown, heading)
     done = {f.title: work.done[f.title] for f in flights if f.title not in work.failed}
     return BatchResult(home, done, work.failed, notices)
 
@@ -227,14 +234,21 @@ def _photos(source: Path, home: Path, options: RunOptions, progress: Progress) -
     return BatchResult(home, done, result.summary["failed"], result.notices, result)
 
 
-def _check_shared(shared: Mapping[str, Any], flights: Sequence[Flight]) -> None:
-    """A mistake that concerns all flights is reported once. So is an option that serves none."""
+def _check_shared(shared: Mapping[str, Any], flights: Sequence[Flight]) -> RunOptions:
+    """The options of all flights. A mistake in them is reported once, and so is an idle one."""
     anywhere = {name for flight in flights for name, value in flight.options.items() if value}
     saved = read_settings_file(shared.get("config"), RunOptions)
     if "config" not in anywhere:  # A flight's own settings file may name anything.
         RunOptions.check_needs(shared, {*shared, *saved, *anywhere})
     with collecting():
-        RunOptions.of({}, RunOptions.overlaid(saved, shared)).check_mosaic()
+        common = RunOptions.of({}, RunOptions.overlaid(saved, shared))
+    common.check_mosaic()
+    if common.flight_date and any(flight.day for flight in flights):
+        raise OrthosegError(
+            "These flights have dates of their own, so drop --flight-date. A manifest's column "
+            "date sets each flight's."
+        )
+    return common
 
 
 def _check_home(home: Path, own_mark: str) -> None:

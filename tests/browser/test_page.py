@@ -37,6 +37,7 @@ from tests.surveyed_field import (
 playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 expect = playwright.expect
 ALL, PATIENCE_MS = CROP + WEEDS, 120_000
+expect.set_options(timeout=PATIENCE_MS)
 AWKWARD = '<img src=x onerror="document.title=1">&amp;'
 ON_SCREEN = """async ([x, y]) => {
     const { map } = await import("./static/map.js");
@@ -44,17 +45,6 @@ ON_SCREEN = """async ([x, y]) => {
     const at = map.latLngToContainerPoint([y, x]);
     return [corner.left + at.x, corner.top + at.y];
 }"""
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not (path := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
-    flags = ["--no-first-run", *(f"--disable-{name}" for name in quiet)]
-    expect.set_options(timeout=PATIENCE_MS)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=flags)
 
 
 class Person:

@@ -53,6 +53,16 @@ def open_project(folder):
     return project
 
 
+def print_layout(project, path):
+    """Export it, and say what it holds."""
+    [layout] = project.layoutManager().printLayouts()
+    core.QgsLayoutExporter(layout).renderPageToImage(0, dpi=80).save(str(path))
+    return {
+        "texts": {name: layout.itemById(name).currentText() for name in ("title", "answer")},
+        "layers": [layer.name() for layer in layout.itemById("map").layers()],
+    }
+
+
 def look(folder):
     """Open the project, and each layer as if it were dragged in; draw both."""
     canvas = gui.QgsMapCanvas()
@@ -70,6 +80,7 @@ def look(folder):
     dragged = {part.name(): core.QgsVectorLayer(part.uri(), part.name(), "ogr") for part in parts}
     return {
         "crs": project.crs().authid(),
+        "layout": print_layout(project, folder / "layout.png"),
         "project": {layer.name(): describe(layer) for layer in tree.layerOrder()},
         "dragged": {name: describe(each) for name, each in dragged.items() if each.isSpatial()},
     }

@@ -6,16 +6,17 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 import orthoseg
 from orthoseg import palette
-from orthoseg.outputs.qgis.project import write_project
 from orthoseg.outputs.qgis.styles import add_styles
 from orthoseg.survey import verification
 from orthoseg.survey.record import Survey
@@ -24,12 +25,14 @@ from tests.leafy_fields import Leaves, Lesions, Plants, rosettes
 from tests.trial_surveys import AWKWARD, survey_trial
 
 QGIS_PYTHON = os.environ.get("QGIS_PYTHON", "/usr/bin/python3")
+TITLE, LOGO_COLOUR = f"{AWKWARD} [% 6 * 7 %] $CURRENT_DATE", (200, 0, 200)
 
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trial")
-    survey_trial(folder, classes=[AWKWARD])
+    Image.new("RGB", (60, 20), LOGO_COLOUR).save(folder / "logo.png")
+    survey_trial(folder, classes=[AWKWARD], title=TITLE, logo=folder / "logo.png")
     return folder
 
 
@@ -93,6 +96,12 @@ def test_qgis_opens_a_moved_survey_styled_and_without_warnings(qgis, survey):
     assert share_near(survey / "project.png", (150, 110, 90)) > 0.4
     assert share_near(survey / "project.png", palette.rgb(palette.CLASSES[0])) > 0.001
     assert share_near(survey / "density.png", (255, 255, 255)) < 0.5
+    printed = seen["layout"]
+    assert printed["texts"]["title"].replace("\N{ZERO WIDTH SPACE}", "") == TITLE
+    assert "plants on" in printed["texts"]["answer"]
+    assert "Plants" in printed["layers"] and "Patches worth checking" not in printed["layers"]
+    assert share_near(survey / "layout.png", (150, 110, 90)) > 0.1
+    assert share_near(survey / "layout.png", LOGO_COLOUR) > 0.005
 
 
 def test_what_a_person_does_in_qgis_survives_analyze(qgis, survey):
@@ -141,17 +150,19 @@ def test_our_styles_are_refreshed_and_one_that_was_changed_is_kept(survey):
 
 
 def test_a_project_is_replaced_only_while_nobody_has_changed_it(survey):
-    for name in ("survey.qgs", "survey-latest.qgs", "survey-latest-2.qgs"):
-        assert write_project(survey, mosaic=None).name == name
-        path = write_project(survey, mosaic=None)
-        assert path.name == name
-        path.write_bytes(path.read_bytes().replace(b"Plants", b"Mine"))
-    assert b"Mine" in (survey / "survey.qgs").read_bytes()
+    for changed, new in (("survey", "survey-latest"), ("survey-latest", "survey-latest-2")):
+        path = survey / f"{changed}.qgs"
+        path.write_bytes(mine := path.read_bytes().replace(b"Plants", b"Mine"))
+        orthoseg.analyze(survey)
+        assert path.read_bytes() == mine and (survey / f"{new}.qgs").is_file()
+    assert len(list(survey.glob("*.qgs"))) == 3
 
 
 def test_a_broken_style_or_a_lost_mosaic_still_gives_a_project(survey):
     change(survey, "UPDATE layer_styles SET styleQML = '<qgis' WHERE f_table_name = 'plots'")
-    project = ElementTree.parse(write_project(survey, mosaic=survey / "gone.tif"))
-    sources = [source.text for source in project.iter("datasource")]
+    mosaic = replace(Survey(survey / "survey.gpkg").manifest.mosaic, path="gone.tif")
+    Survey(survey / "survey.gpkg").save(mosaic=mosaic, mosaic_from_survey="gone.tif")
+    orthoseg.analyze(survey)
+    sources = [each.text for each in ElementTree.parse(survey / "survey.qgs").iter("datasource")]
     assert "./survey.gpkg|layername=plants" in sources
-    assert not any("gone" in source for source in sources)
+    assert not any(source.startswith("..") or "gone" in source for source in sources)

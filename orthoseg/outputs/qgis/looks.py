@@ -1,5 +1,6 @@
 """How each layer of a survey looks and is edited in QGIS."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,8 @@ class Look:
     fill: float = 0.0
     dashed: bool = False
     cased: bool = False
+    ring: bool = False
+    """A marker that leaves the ground in it to be seen."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,13 @@ class Style:
     without_form: bool = False
     tick: str = ""
     """A column that is shown as a check box."""
+    label_scale: float = 0
+    """Labels show only on maps of 1 to this, or closer. With 0, on all."""
 
 
 # Top to bottom in the project: title, whether it is shown at first, and its plain symbol.
 LAYERS = {
-    "added_points": ("Added points: click missed plants", True, Look(palette.GAP, 2.6)),
+    "added_points": ("Added points: click missed plants", True, Look(palette.ADDED, 2.6)),
     "checked_areas": (
         "Checked areas: draw round what you checked",
         True,
@@ -58,16 +63,21 @@ LAYERS = {
     "suggested_patches": ("Patches worth checking", True, Look(palette.PATCH, 0.7, dashed=True)),
     "quadrats": ("Quadrats", False, Look(palette.QUADRAT, 0.45)),
     "plots": ("Plots", True, Look(palette.PLOT, 0.4, cased=True)),
-    "gaps": ("Gaps in rows", True, Look(palette.GAP, 0.9)),
-    "weak_plants": ("Weak plants", True, Look(palette.WEAK, 2.2)),
+    "missing_plants": ("Missing plants", True, Look(palette.GAP, 2.2, ring=True)),
+    "deleted_sites": ("Deleted from missing plants", False, Look(palette.NOT_COUNTED, 1.6)),
+    "gaps": ("Gaps in rows", False, Look(palette.GAP, 0.9)),
+    "weak_plants": ("Weak plants", True, Look(palette.WEAK, 2.8, ring=True)),
     "lesions": ("Lesions", True, Look(palette.GAP, 0.2, fill=0.3)),
     "leaves": ("Leaves by LGCI", True, Look(palette.PLOT, 0.15)),
     "plants": ("Plants", True, Look(palette.CLASSES[0], 0.26)),
+    "spray_zones": ("Spray zones", False, Look(palette.SPRAY, 0.4, fill=0.25)),
     "rows": ("Rows", False, Look(palette.ROW, 0.3)),
     "hotspots": ("Hotspots", False, Look(palette.HOT, 0.0, fill=0.55)),
     "boundary": ("Boundary", True, Look(palette.PLOT, 0.6, dashed=True, cased=True)),
     "footprint": ("Surveyed ground", False, Look("#707070", 0.3, dashed=True)),
 }
+WORKING_LAYERS = ("checked_areas", "sample_patches", "suggested_patches")
+"""They are for the operator, and are left off a printed map."""
 
 
 def style_for(
@@ -93,6 +103,8 @@ def style_for(
         done = Look(palette.CHECKED, 0.3, fill=0.12)
         rules = [Rule(done, "checked", '"checked" AND "patch" IS NOT NULL'), stray]
         return Style(shape, [*rules, Rule(plain.look, "to check")], '"patch"', tick="checked")
+    if layer == "missing_plants" and {"row_id", "position"} <= set(columns):
+        return Style(shape, [plain], """'R' || "row_id" || '-' || "position\"""", without_form=True)
     if layer == "hotspots":
         cold = Rule(replace(plain.look, colour=palette.COLD), "sparse")
         return Style(shape, [Rule(plain.look, "dense", "kind = 'hot'"), cold])
@@ -145,11 +157,21 @@ def _literal(text: str) -> str:
     return "'" + escaped.replace("\n", "\\n").replace("\t", "\\t") + "'"
 
 
+def _unevaluated(text: str) -> str:
+    """A layout runs what follows `[%` and replaces `$CURRENT_DATE`, unless a space parts them."""
+    return re.sub(r"(\[(?=%)|\$(?=CURRENT_DATE))", "\\1\N{ZERO WIDTH SPACE}", text)
+
+
 def _rgba(colour: str, opacity: float = 1.0) -> str:
     return ",".join(str(part) for part in (*palette.rgb(colour), round(255 * opacity)))
 
 
-_TEMPLATES = escaping_templates("orthoseg.outputs.qgis", rgba=_rgba, literal=_literal)
+_TEMPLATES = escaping_templates(
+    "orthoseg.outputs.qgis",
+    rgba=_rgba,
+    literal=_literal,
+    unevaluated=_unevaluated,
+)
 
 
 def render(template: str, **values: object) -> str:

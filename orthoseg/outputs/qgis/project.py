@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,14 +13,21 @@ import numpy as np
 import rasterio
 
 from orthoseg import palette
+from orthoseg.analysis.results import Results
 from orthoseg.measure.indices import TITLES
 from orthoseg.mosaic.display import Display, display_of
 from orthoseg.mosaic.joined import JOINED_FILE
+from orthoseg.mosaic.reader import Mosaic
+from orthoseg.outputs.heading import Heading, survey_heading
 from orthoseg.outputs.indices import MAP_FILES
-from orthoseg.outputs.qgis.looks import LAYERS, render
+from orthoseg.outputs.qgis.layout import Layout
+from orthoseg.outputs.qgis.looks import LAYERS, WORKING_LAYERS, render
 from orthoseg.outputs.qgis.styles import default_styles, signature
+from orthoseg.outputs.report.answer import answer
 
 _MAPS = {
+    "weed_cover.tif": ("Weed cover (%)", palette.WEEDS),
+    "weed_density.tif": ("Weeds per m²", palette.WEEDS),
     "yield.tif": ("{weight} (g per m²)", palette.YIELD),
     "cover.tif": ("Canopy cover (%)", palette.COVER),
     "density.tif": ("{things} per m²", palette.DENSITY),
@@ -46,22 +53,18 @@ class _Layer:
     ramp: Sequence[tuple[float, str]] = ()
     display: Display | None = None
 
+    @property
+    def printed_as(self) -> str:
+        """Its name in the print layout, without any instruction. Empty if it is left out."""
+        is_printed = self.shown and self.id not in map(_id, WORKING_LAYERS)
+        return self.title.partition(": ")[0] if is_printed else ""
 
-def write_project(folder, results=None, mosaic=None, home=None, name_for=str, **rest):
-    if results is not None:
-        rest = {"subject": results.subject, "weight_name": results.weight_name}
-        rest["display"], mosaic = mosaic and display_of(mosaic), mosaic and mosaic.path
-    return _write_project(folder, mosaic=mosaic, home=home, name_for=name_for, **rest)
 
-
-def _write_project(
+def write_project(
     folder: Path,
-    *,
-    mosaic: Path | None,
-    display: Display | None = None,
+    results: Results,
+    mosaic: Mosaic | None,
     home: Path | None = None,
-    subject: str = "plants",
-    weight_name: str = "dry weight",
     name_for: Callable[[str], str] = str,
 ) -> Path:
     """Write `survey.qgs` for the styled `survey.gpkg` and the maps in `folder`, and name it.
@@ -72,33 +75,36 @@ def _write_project(
     """
     home = (home or folder).resolve()
     with closing(sqlite3.connect(folder / "survey.gpkg")) as database:
-        layers = list(_vector_layers(database))
-        bounds = database.execute(
-            "SELECT min(min_x), min(min_y), max(max_x), max(max_y) FROM gpkg_contents "
-            "WHERE table_name IN ('footprint', 'plants')"
-        ).fetchone()
-    crs = next(layer.crs for layer in layers if layer.id == _id("plants"))
-    if subject != "plants":
-        layers = [layer for layer in layers if layer.id != _id("plants")]
+        by_id = {layer.id: layer for layer in _vector_layers(database)}
+    crs = by_id[_id("plants")].crs
+    if results.subject != "plants":
+        del by_id[_id("plants")]
+    if results.options.weed_level is not None and (zones := by_id.get(_id("spray_zones"))):
+        by_id[zones.id] = replace(zones, shown=True)
+    layers = list(by_id.values())
     maps = [name for name in _MAPS if (folder / name).is_file()]
-    words = {"things": subject.capitalize(), "weight": weight_name.capitalize()}
+    words = {"things": results.subject.capitalize(), "weight": results.weight_name.capitalize()}
     layers += [_map_layer(folder / name, name_for(name), crs, words) for name in maps]
-    if mosaic is not None and (folder / JOINED_FILE).is_file():
-        joined = f"./{name_for(JOINED_FILE)}"
-        layers.append(_Layer(_id("mosaic"), mosaic.stem, joined, crs, True, display=display))
-    elif mosaic is not None and mosaic.is_file():
-        source = _relative(mosaic, home)
-        layers.append(_Layer(_id("mosaic"), mosaic.stem, source, crs, True, display=display))
+    if mosaic:
+        source = f"./{name_for(JOINED_FILE)}" if mosaic.joined else _relative(mosaic.path, home)
+        display = display_of(mosaic)
+        layers.append(_Layer(_id("mosaic"), mosaic.path.stem, source, crs, True, display=display))
 
-    bounds = [edge or 0.0 for edge in bounds]
-    text = render("project.qgs", title=home.name, crs=crs, bounds=bounds, layers=layers)
-    text = _with_styles(text, layers)
+    heading, bounds = survey_heading(results, mosaic), results.footprint.bounds
+    # The file's columns say dry weight, whatever was weighed.
+    weight = results.weight_name.replace(" ", "_")
+    aliases = {f"dry_weight{end}": weight + end for end in ("_g", "_low_g", "_high_g", "_g_per_m2")}
+    is_checked = results.verified or results.count_check or results.doubts
+    sentence = answer(results).sentence + ("" if is_checked else " The count is not verified.")
+    text = _project(layers, crs, bounds, heading, sentence, aliases)
     path = folder / next(name for name in _names() if not _saved_by_a_person(home / name))
     path.write_text(f"{text}\n<!-- {signature(text)} -->", encoding="utf-8")
     return path
 
 
-def project_of(gpkg: Path, name: str, mosaic: Path | None, home: Path) -> str:
+def project_of(
+    gpkg: Path, name: str, mosaic: Path, display: Display | None, heading: Heading, home: Path
+) -> str:
     """A project that shows another styled GeoPackage, to be called `name` in `home`."""
     with closing(sqlite3.connect(gpkg)) as database:
         layers = list(_vector_layers(database, name))
@@ -106,11 +112,23 @@ def project_of(gpkg: Path, name: str, mosaic: Path | None, home: Path) -> str:
             "SELECT min(min_x), min(min_y), max(max_x), max(max_y) FROM gpkg_contents"
         ).fetchone()
     crs = layers[0].crs
-    if mosaic is not None and mosaic.is_file():
+    if mosaic.is_file():
         source = _relative(mosaic, home.resolve())
-        layers.append(_Layer(_id("mosaic"), mosaic.stem, source, crs, shown=True))
-    text = render("project.qgs", title=gpkg.stem, crs=crs, bounds=bounds, layers=layers)
-    return _with_styles(text, layers)
+        layers.append(_Layer(_id("mosaic"), mosaic.stem, source, crs, True, display=display))
+    return _project(layers, crs, bounds, heading, "", {})
+
+
+def _project(
+    layers: Sequence[_Layer],
+    crs: _Crs,
+    bounds: Sequence[float],
+    heading: Heading,
+    sentence: str,
+    aliases: dict[str, str],
+) -> str:
+    layout = Layout.of(heading, sentence, crs.wkt, bounds)
+    values = {"crs": crs, "bounds": bounds, "layers": layers, "aliases": aliases}
+    return _with_styles(render("project.qgs", layout=layout, **values), layers)
 
 
 def _id(name: str) -> str:
@@ -146,8 +164,8 @@ def _map_layer(path: Path, name: str, crs: _Crs, words: dict[str, str]) -> _Laye
         values = raster.read(1, out_shape=shape, masked=True).compressed()
     low, high = 0.0, palette.ramp_top(values)
     if path.name in MAP_FILES.values() and values.size:
-        low, high = np.percentile(values, [2, 99.8])  # In a young crop, few cells are leaves.
-    stops = np.linspace(low, max(high, low + 1e-6), len(colours)).tolist()
+        low, high = palette.index_range(values)
+    stops = np.linspace(low, high, len(colours)).tolist()
     ramp = list(zip(stops, colours, strict=True))
     return _Layer(
         _id(path.stem.removesuffix("_map") + "_map"),

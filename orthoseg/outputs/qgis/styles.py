@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -56,6 +57,8 @@ def add_styles(gpkg: Path, others: Mapping[str, Style] | None = None) -> None:
             offered = _classes(database, layer) if layer == "lesions" else classes
             shape = _shape(layer, geometry_type)
             style = others.get(layer) or style_for(layer, shape, fields, offered, label)
+            if layer == "missing_plants":
+                style = replace(style, label_scale=_close_scale(database))
             qml = render("style.qml", style=style)
             database.execute(
                 "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, "
@@ -97,6 +100,14 @@ def _classes(database: sqlite3.Connection, layer: str = "plants") -> list[str]:
     return [str(name) for (name,) in rows]
 
 
+def _close_scale(database: sqlite3.Connection) -> float:
+    """The scale at which a plant is 8 mm wide, and so has room for a label."""
+    if "length_m" not in columns(database, "plants"):
+        return 0
+    (length_m,) = database.execute("SELECT avg(length_m) FROM plants").fetchone()
+    return round((length_m or 0) / 0.008)
+
+
 def _label_column(layer: str, fields: Collection[str]) -> str:
     wanted = {"plots": "plot_id", "suggested_patches": "rank"}.get(layer)
     return wanted if wanted and wanted in fields else ""
@@ -108,5 +119,6 @@ def _shape(layer: str, geometry_type: str) -> str:
         return "marker"
     if "LINE" in geometry_type:
         return "line"
-    usual = {"added_points": "marker", "rows": "line", "gaps": "line"}
+    usual = dict.fromkeys(("added_points", "missing_plants", "deleted_sites"), "marker")
+    usual |= {"rows": "line", "gaps": "line"}
     return usual.get(layer, "fill") if geometry_type == "GEOMETRY" else "fill"

@@ -4,19 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from geopandas import GeoDataFrame
 
 from orthoseg import palette
 from orthoseg.ground import GroundFrame
-from orthoseg.mosaic.view import Pixels
+from orthoseg.measure.groups import Groups
+from orthoseg.outputs.heading import Heading
 from orthoseg.outputs.report import tables
+from orthoseg.outputs.report.batch_answer import batch_answer
 from orthoseg.outputs.report.chart import GUIDE, INK, SERIES, Axis, Chart
 from orthoseg.outputs.report.dates import date_axis
+from orthoseg.outputs.report.flights import Surveyed, by_plot_and_flight
+from orthoseg.outputs.report.groups import Ranking, ranking
 from orthoseg.outputs.report.marks import Mark
+from orthoseg.outputs.report.numbers import long_date
 from orthoseg.outputs.report.page import write_page
 from orthoseg.outputs.report.sheet import Map, Picture, Sheet
 from orthoseg.outputs.report.tracks import Section
@@ -47,22 +50,8 @@ _PLOT_MEASURES = {
     "lgci": "LGCI",
     "diseased_percent": "Diseased area (%)",
 }
-
-
-@dataclass(frozen=True)
-class Surveyed:
-    """A flight's results. `figures` is its row in the table of surveys."""
-
-    figures: Mapping[str, Any]
-    warnings: Sequence[str] = ()
-    plots: GeoDataFrame | None = None
-    crs: Any = None
-    pictures: Sequence[Pixels] = ()
-    """All the plots (or the whole mosaic), then one plot close up."""
-    subject: str = "plants"
-    groups: pd.DataFrame | None = None
-    """With `--group-by`, the table of its `Groups`."""
-    has_workbook: bool = False
+_OF_PIXELS = ("green_cover_percent", "vari", "ndvi", "height_p95_m")
+"""These hold where the counts do not."""
 
 
 def share_a_scale(flights: Sequence[Surveyed]) -> bool:
@@ -97,10 +86,14 @@ class _Site:
     charts: Sequence[Chart]
     maps: Sequence[Sequence[Map]]
     tables: Sequence[tuple[str, tables.Table]]
+    ranked: Ranking | None
+    """Of the latest flight."""
+    has_counts: bool
+    """Whether any flight's count is reliable."""
 
 
 def write_batch_report(
-    name: str,
+    heading: Heading,
     flights: Sequence[Surveyed],
     notes: Sequence[str],
     path: Path,
@@ -118,7 +111,8 @@ def write_batch_report(
     write_page(
         "batch.html",
         path,
-        name=name if isinstance(name, str) else name.title,
+        heading=heading,
+        answer=batch_answer(by_site, tracked or {}),
         today=date.today(),
         notes=notes,
         tracked=tracked or {},
@@ -185,13 +179,14 @@ def _site(name: str, flights: Sequence[Surveyed], table_cells: int) -> _Site:
     series = {
         measure: table
         for measure in titles
-        if with_plots and (table := _by_plot_and_flight(with_plots, measure)).notna().any(axis=None)
+        if with_plots and (table := by_plot_and_flight(with_plots, measure)).notna().any(axis=None)
     }
     dated = [at for at, flight in enumerate(with_plots) if flight.figures["date"]]
+    has_counts = not all(flight.figures["count_doubt"] for flight in flights)
     charts = [
         _plot_chart(titles[measure], _days(_dated(with_plots)), table[dated])
         for measure, table in series.items()
-        if len(dated) > 1
+        if len(dated) > 1 and (has_counts or measure in _OF_PIXELS)
     ]
     if "green_cover_percent" in series:
         series.pop("cover_percent", None)
@@ -199,7 +194,10 @@ def _site(name: str, flights: Sequence[Surveyed], table_cells: int) -> _Site:
         (titles[measure], _plot_table(with_plots, measure, table, table_cells // len(series)))
         for measure, table in series.items()
     ]
-    return _Site(name, flights, _warnings(flights), charts, list(map(_maps, flights)), listed)
+    groups, weighed = flights[-1].groups, _weighed(flights[-1:]).lower()
+    ranked = None if groups is None else ranking(Groups(groups), weighed)
+    maps = list(map(_maps, flights))
+    return _Site(name, flights, _warnings(flights), charts, maps, listed, ranked, has_counts)
 
 
 def _warnings(flights: Sequence[Surveyed]) -> list[str]:
@@ -212,15 +210,6 @@ def _warnings(flights: Sequence[Surveyed]) -> list[str]:
     return general + [
         f"{', '.join(days)}: {line}" for line, days in dates.items() if len(days) < len(flights)
     ]
-
-
-def _by_plot_and_flight(flights: Sequence[Surveyed], measure: str) -> pd.DataFrame:
-    columns = []
-    for flight in flights:
-        plots = pd.DataFrame(flight.plots).reindex(columns=["plot_id", measure])
-        values = plots[measure].astype(float).set_axis(plots["plot_id"].astype(str))
-        columns.append(values[~values.index.duplicated()])
-    return pd.concat(columns, axis=1, ignore_index=True, sort=False)
 
 
 def _plot_chart(title: str, days: Sequence[int], values: pd.DataFrame) -> Chart:
@@ -277,7 +266,6 @@ def _maps(flight: Surveyed) -> list[Map]:
             look = Mark("", palette.CLASSES[0], 1 if len(flight.plots) > 300 else 2.5)
             look = replace(look, width=4) if maps else look
             layers.append(sheet.draw(flight.plots.geometry, look))
-        maps.append(
-            Map(sheet, "Close-up" if maps else str(flight.figures["date"] or "Mosaic"), layers)
-        )
+        day = flight.figures["date"]
+        maps.append(Map(sheet, long_date(day) if day else "The field", layers))
     return maps

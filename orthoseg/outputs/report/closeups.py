@@ -7,19 +7,19 @@ from pandas import DataFrame
 
 from orthoseg import palette
 from orthoseg.analysis.results import Results
-from orthoseg.ground import GroundFrame
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.outputs.report.marks import Mark
-from orthoseg.outputs.report.sheet import BARE_GROUND, Map, Picture, Sheet
-from orthoseg.outputs.report.survey_maps import plant_outlines
+from orthoseg.outputs.report.plant_map import PlantMap
+from orthoseg.outputs.report.sheet import BARE_GROUND, SHARED_PHOTO, Map, Picture, Sheet
 
 CLOSEUPS = 6
 PLANTS_ACROSS = 9
-_CANDIDATES = 200
+_CANDIDATES, _PICTURE_PX = 200, 560
 
 
-def closeups(results: Results, ground: GroundFrame, mosaic: Mosaic | None) -> list[Map]:
+def closeups(plants: PlantMap) -> list[Map]:
     """The most doubtful places, and others chosen by chance so that none is there for its looks."""
+    results, ground, mosaic = plants.results, plants.maps.ground, plants.maps.mosaic
     side_m = _side_m(results, mosaic)
     half = side_m / 2 / np.linalg.norm(ground.metres_per_unit(), axis=0)
     corners = np.reshape(results.footprint.bounds, (2, 2))
@@ -28,7 +28,7 @@ def closeups(results: Results, ground: GroundFrame, mosaic: Mosaic | None) -> li
 
     doubtful = results.patches[results.patches["doubtful"] > 0].sort_values("rank")
     centres = shapely.get_coordinates(shapely.centroid(np.asarray(doubtful.geometry[:2])))
-    candidates = [("Most doubtful", centre) for centre in centres]
+    candidates = [("Hardest to count", centre) for centre in centres]
     candidates += [("At random", centre) for centre in _random_places(results)]
     chosen: list[tuple[str, NDArray[np.float64]]] = []
     for title, wanted in candidates:
@@ -38,13 +38,18 @@ def closeups(results: Results, ground: GroundFrame, mosaic: Mosaic | None) -> li
         if len(chosen) == CLOSEUPS:
             break
 
+    # Where the page's own photo will do, a close-up costs neither a read nor any room.
+    photo, pixel_m = plants.maps.photo, plants.maps.photo_pixel_m
+    is_sharp = mosaic and pixel_m and pixel_m < 1.5 * max(mosaic.pixel_m, side_m / _PICTURE_PX)
     maps = []
     for title, centre in sorted(chosen, key=lambda pair: pair[0]):
         sheet = Sheet(ground, [*(centre - half), *(centre + half)], aspects=(1, 1))
         backdrop: Mark | Picture = Mark("M0 0H1000V1000H0z", fill=BARE_GROUND)
-        if mosaic is not None:
-            backdrop = sheet.photograph(mosaic.picture(sheet.bounds, max_size_px=560))
-        outlines = [*_parts(results, sheet), *plant_outlines(results, sheet, 4)]
+        if photo and is_sharp:
+            backdrop = sheet.photograph(photo, SHARED_PHOTO)
+        elif mosaic:
+            backdrop = sheet.photograph(mosaic.picture(sheet.bounds, max_size_px=_PICTURE_PX))
+        outlines = [*_parts(results, sheet), *plants.outlines(sheet, 4)]
         maps.append(Map(sheet, title, [backdrop, *outlines]))
     return maps
 

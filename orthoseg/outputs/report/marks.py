@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -23,6 +24,8 @@ class Mark:
     dashed: bool = False
     legend: str = ""
     shape: str = "line"
+    role: Literal["", "far", "outline"] = ""
+    """Its class in the style sheet. What is `far` gives way to single plants on zooming in."""
 
 
 @dataclass(frozen=True)
@@ -34,22 +37,28 @@ class Label:
 
 def dots(xy: NDArray[np.float64]) -> str:
     """Lines of no length, which round caps turn into dots: the shortest way to write many."""
-    return "".join(f"M{x:g} {y:g}h0" for x, y in xy.round(1).tolist())
+    return "M%g %gh0" * len(xy) % tuple(xy.round(1).ravel().tolist())
+
+
+def rings(xy: NDArray[np.float64], radius: float) -> str:
+    """A circle round each place, which leaves the ground in it to be seen."""
+    circle = f"M%g %ga{radius:g} {radius:g} 0 1 0 0.01 0z"
+    return circle * len(xy) % tuple((xy - [0, radius]).round(2).ravel().tolist())
 
 
 def lines(parts: Iterable[NDArray[np.float64]], closed: bool = False) -> str:
     """One path through each (N, 2) array."""
-    end = "z" if closed else ""
-    return "".join(
-        "M" + " ".join(f"{value:g}" for value in part.round(1).ravel().tolist()) + end
-        for part in parts
-        if len(part)
-    )
+    if not (drawn := [part for part in parts if len(part)]):
+        return ""
+    # One call formats them all, several times as fast as one for each number.
+    pattern = "".join("M%g" + " %g" * (part.size - 1) + "z" * closed for part in drawn)
+    return pattern % tuple(np.concatenate(drawn).round(2).ravel().tolist())
 
 
-def jpeg(rgb: NDArray[np.uint8]) -> str:
+def jpeg(rgb: NDArray[np.uint8], quality: int = 80) -> str:
     """An (H, W, 3) photograph as a data URL."""
-    _, data = cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    _, data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
     return "data:image/jpeg;base64," + b64encode(data.tobytes()).decode("ascii")
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 import pandas as pd
@@ -38,6 +39,19 @@ def fixed(value: Any, places: int = 0) -> str:
 def percent(value: Any, places: int = 1) -> str:
     """A value that is already in hundredths."""
     return MISSING if pd.isna(value) else f"{fixed(value, places)}%"
+
+
+def counted(count: int, things: str) -> str:
+    """`1 plant`, `2 plants`, `1 leaf`."""
+    return f"{count:,} {singular(things) if count == 1 else things}"
+
+
+def singular(things: str) -> str:
+    return "leaf" if things == "leaves" else things.removesuffix("s")
+
+
+def long_date(day: date) -> str:
+    return f"{day.day}\N{NO-BREAK SPACE}{day:%B %Y}"
 
 
 def unit_for(value: float, units: Units) -> tuple[float, str]:

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from orthoseg.analysis.photos import PhotoResults
+from orthoseg.outputs.heading import Heading
 from orthoseg.outputs.report import marks, tables
+from orthoseg.outputs.report.answer import count_clause, why_in_doubt
+from orthoseg.outputs.report.closing import file_name, leaf_advice, method_facts
 from orthoseg.outputs.report.foliage import PIXELS, area_column, leaf_section, severity_table
-from orthoseg.outputs.report.numbers import AREA, LENGTH, Units
+from orthoseg.outputs.report.numbers import AREA, LENGTH, Units, counted
 from orthoseg.outputs.report.overlay import Rgb, resized
 from orthoseg.outputs.report.page import write_page
-from orthoseg.outputs.report.survey import file_name, method_facts
 from orthoseg.survey.photos import PhotoManifest
 from orthoseg.units import sized
 
@@ -44,12 +46,20 @@ def write_photo_report(
     manifest: PhotoManifest, results: PhotoResults, gallery: Gallery, path: Path
 ) -> None:
     length, area = (LENGTH, AREA) if manifest.pixel_size_m else PIXELS
+    where, doubt = f"in {counted(len(manifest.photos), 'photos')}", why_in_doubt(results.doubts)
     write_page(
         "photos.html",
         path,
         manifest=manifest,
         results=results,
-        name=file_name(manifest.source),
+        heading=Heading.of(manifest.analysis, manifest.logo, file_name(manifest.source)),
+        answer=f"{count_clause(results.count, manifest.subject, where, in_doubt=bool(doubt))}.",
+        doubt=doubt,
+        facts=[],
+        advice=[
+            "The folder overlays has every photo with its outlines.",
+            *leaf_advice(results.leaves),
+        ],
         today=date.today(),
         things=manifest.subject,
         gallery=gallery.urls,

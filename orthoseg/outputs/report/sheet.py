@@ -1,7 +1,7 @@
 """A map's sheet: the ground that it shows, and how shapes and pictures are put on it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -24,15 +24,21 @@ WIDTH = 1000
 PAPER = "#f3f2ee"
 BARE_GROUND = "#6f6a5e"
 # Shapes with more corners than this are painted into a picture, whose size has a bound.
-MAX_VERTICES = 40_000
+MAX_VERTICES = 80_000
 MAX_LABELS = 150
+TINT = 0.6
+"""The opacity of colours that the photo is to show through."""
+SHARED_PHOTO = "#photo"
 
 Bounds = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
 class Picture:
-    """An embedded image and its place on a sheet. `cells` keeps a grid's edges sharp."""
+    """An embedded image and its place on a sheet. `cells` keeps a grid's edges sharp.
+
+    The `url` of the page's own photo, which is embedded once for all its maps, is `SHARED_PHOTO`.
+    """
 
     url: str
     x: float
@@ -42,6 +48,8 @@ class Picture:
     cells: bool = False
     legend: str = ""
     colour: str = ""
+    opacity: float = 1.0
+    is_photo: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,19 @@ class Map:
     labels: Sequence[Label] = ()
     ramp: Ramp | None = None
     within: str = ""
+    zoom: float = 1.0
+    """How many times a reader may enlarge it."""
+    plants: Mapping[str, Any] | None = None
+    """For a click on a plant: see `plant_data`."""
+
+
+def photo_url(pixels: Pixels) -> str:
+    """With the paper's colour where there is no ground."""
+    rgb = pixels.rgb
+    if not pixels.valid.all():
+        rgb = rgb.copy()  # It is black there, so adding sets it.
+        cv2.add(rgb, (*palette.rgb(PAPER), 0), rgb, (~pixels.valid).view(np.uint8))
+    return marks.jpeg(rgb, 80 if pixels.valid.size < 3_000_000 else 70)
 
 
 class Sheet:
@@ -103,14 +124,13 @@ class Sheet:
         """(N, 2) coordinates of the CRS, on the sheet."""
         return (np.asarray(xy, float) - self._centre) * self._scale + [WIDTH / 2, self.height / 2]
 
-    def photograph(self, pixels: Pixels) -> Picture:
-        rgb = pixels.rgb.copy()
-        rgb[~pixels.valid] = palette.rgb(PAPER)
-        return Picture(marks.jpeg(rgb), *self._box(pixels.transform, rgb.shape))
+    def photograph(self, pixels: Pixels, url: str = "") -> Picture:
+        box = self._box(pixels.transform, pixels.valid.shape)
+        return Picture(url or photo_url(pixels), *box, is_photo=True)
 
     def grid(self, rgba: NDArray[np.uint8], transform: Affine, shape: Sequence[int]) -> Picture:
         """A picture of the north-up grid that has this `transform` and `shape`."""
-        return Picture(marks.png(rgba), *self._box(transform, shape), cells=True)
+        return Picture(marks.png(rgba), *self._box(transform, shape), cells=True, opacity=TINT)
 
     def _box(self, transform: Affine, shape: Sequence[int]) -> tuple[float, float, float, float]:
         corners = self.place([transform @ (0, 0), transform @ (shape[1], shape[0])])
@@ -139,7 +159,7 @@ class Sheet:
         """The path round an area, without islands and holes too small or too many to show."""
         rings = [ring for ring in self._parts([area])[0] if np.ptp(ring, axis=0).max() > 1.5]
         rings.sort(key=lambda ring: -np.ptp(ring, axis=0).prod())
-        fitting = np.searchsorted(np.cumsum([len(ring) for ring in rings]), MAX_VERTICES / 4)
+        fitting = np.searchsorted(np.cumsum([len(ring) for ring in rings]), MAX_VERTICES / 8)
         return marks.lines(rings[: max(1, int(fitting))], closed=True)
 
     def _parts(self, geometries: Any) -> tuple[list[NDArray[np.float64]], bool]:
@@ -152,7 +172,9 @@ class Sheet:
         left, top, right, bottom = shapely.bounds(shapes).reshape(-1, 4).T
         shapes = shapes[(right >= 0) & (left <= WIDTH) & (bottom >= 0) & (top <= self.height)]
         detailed = shapely.get_num_points(shapes) > 8
-        shapes[detailed] = shapely.simplify(shapes[detailed], 0.4)
+        # Finer for a small shape, which a reader will zoom in on.
+        tolerance = np.minimum(0.4, shapely.length(shapes[detailed]) / 150)
+        shapes[detailed] = shapely.simplify(shapes[detailed], tolerance, preserve_topology=False)
         xy, index = shapely.get_coordinates(shapes, return_index=True)
         edges = [0, *(np.flatnonzero(np.diff(index)) + 1).tolist(), len(xy)] if len(xy) else [0]
         return [xy[start:end] for start, end in pairwise(edges)], closed
@@ -174,3 +196,13 @@ class Sheet:
         return [
             Label(x, y, texts[at]) for (x, y), at in zip(xy.round(1).tolist(), index, strict=True)
         ]
+
+    def tags(self, xy: Any, texts: Sequence[str], above: float = 0.0) -> list[Label]:
+        """A short text at each place, for as many of the first as do not touch one another."""
+        labels: list[Label] = []
+        places = (self.place(xy) - [0, above]).clip([20, 10], [WIDTH - 20, self.height - 10])
+        for (x, y), text in zip(places[:MAX_LABELS].round(1).tolist(), texts, strict=False):
+            width = 9 * len(text) + 4
+            if all(abs(x - other.x) > width or abs(y - other.y) > 15 for other in labels):
+                labels.append(Label(x, y, text))
+        return labels

@@ -1,150 +1,161 @@
-"""The maps of a survey's report. Each has a bounded size, however large the survey."""
+"""The maps of a survey's report, all over one photo. Each has a bounded size."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 import shapely
-from geopandas import GeoDataFrame, GeoSeries
+from geopandas import GeoDataFrame
 from numpy.typing import NDArray
-from pandas import DataFrame
 
 from orthoseg import palette
 from orthoseg.analysis.results import Results
 from orthoseg.ground import GroundFrame
-from orthoseg.measure.results import Stand
+from orthoseg.measure.results import Maps
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.outputs.report import marks
+from orthoseg.outputs.report.field_photo import field_photo
 from orthoseg.outputs.report.marks import Label, Mark
 from orthoseg.outputs.report.numbers import number
-from orthoseg.outputs.report.sheet import BARE_GROUND, WIDTH, Map, Picture, Ramp, Sheet
+from orthoseg.outputs.report.sheet import (
+    BARE_GROUND,
+    SHARED_PHOTO,
+    TINT,
+    WIDTH,
+    Map,
+    Picture,
+    Ramp,
+    Sheet,
+)
 
 MAX_DOTS = 30_000
-MAX_OUTLINES = 2_500
 MAX_GRID_PX = 700
-_PALE_GROUND = Mark("", "#b5b3aa", 1.5, fill="#ffffff")
+_MAX_RINGS, _LEAST_RING = 3_000, 5
+_PLANTS_ACROSS = 6
+"""At the closest zoom."""
 
-
-def class_looks(results: Results) -> dict[str | None, Mark]:
-    """How each counted class is drawn, and under None, the plants that do not count."""
-    counts = results.count_by_class
-    names = sorted(
-        (name for name in counts if counts[name]), key=lambda name: (-counts[name], name)
-    )
-    looks: dict[str | None, Mark] = {}
-    for name, colour in palette.class_colours(names).items():
-        looks[name] = Mark("", colour, legend=name)
-    return looks | {None: Mark("", palette.NOT_COUNTED, legend="not counted", dashed=True)}
-
-
-def of_class(plants: DataFrame, name: str | None) -> NDArray[np.bool_]:
-    """Which plants one of `class_looks` is for."""
-    counted = plants["counted"].to_numpy(bool)
-    return ~counted if name is None else counted & (plants["class"] == name).to_numpy(bool)
+Layers = list[Mark | Picture]
 
 
 class SurveyMaps:
     """Maps that share one sheet, and one picture of the mosaic."""
 
-    def __init__(self, results: Results, ground: GroundFrame, mosaic: Mosaic | None) -> None:
-        self.results, self.ground = results, ground
-        self.noun = "plant" if results.subject == "plants" else "leaf"
-        bounds = results.footprint.bounds
-        self.sheet = Sheet(ground, bounds, aspects=(0.9, 3.0))
-        self.edge = self.sheet.outline(results.footprint)
-        self.backdrop: Mark | Picture = Mark(self.edge, fill=BARE_GROUND)
-        if mosaic is not None:
-            self.backdrop = self.sheet.photograph(mosaic.backdrop(bounds))
+    def __init__(self, results: Results, mosaic: Mosaic | None) -> None:
+        self.results, self.mosaic, bounds = results, mosaic, results.footprint.bounds
+        self.ground = GroundFrame.around(results.crs, bounds)
+        self.sheet = Sheet(self.ground, bounds, aspects=(0.9, 3.0))
+        lengths = results.plants["length_m"][results.plants["counted"]].dropna()
+        self.plant_m = float(lengths.median()) if len(lengths) else self.sheet.width_m / 50
+        self.photo = mosaic and field_photo(mosaic, bounds, self.plant_m)
 
-    def distribution(self) -> tuple[Map, str]:
-        """Every plant over the mosaic, and a sentence on how they are drawn."""
-        plants = self.results.plants
-        plant_width = plants["length_m"].median() * WIDTH / self.sheet.width_m
-        if len(plants) <= MAX_OUTLINES and plant_width >= 9:
-            layers = plant_outlines(self.results, self.sheet, 1.1)
-            caption = f"Each outline is one {self.noun}."
+    @cached_property
+    def _edge(self) -> str:
+        return self.sheet.outline(self.results.footprint)
+
+    @property
+    def plant_width(self) -> float:
+        """Of a typical plant, on the sheet."""
+        return self.plant_m * WIDTH / self.sheet.width_m
+
+    @property
+    def photo_pixel_m(self) -> float | None:
+        if not self.photo:
+            return None
+        return abs(self.photo.transform.a) * np.linalg.norm(self.ground.metres_per_unit()[:, 0])
+
+    def over_photo(
+        self,
+        title: str,
+        layers: Layers,
+        labels: Sequence[Label] = (),
+        ramp: Ramp | None = None,
+        sheet: Sheet | None = None,
+    ) -> Map:
+        sheet = sheet or self.sheet
+        backdrop: Mark | Picture
+        if self.photo:
+            backdrop = sheet.photograph(self.photo, SHARED_PHOTO)
         else:
-            layers = self._dots()
-            caption = f"Each dot is one {self.noun}."
-            if len(plants) > MAX_DOTS:
-                sample = f"{MAX_DOTS:,} {self.results.subject}"
-                caption = f"The dots are {sample} drawn at random from {len(plants):,}."
-        layers += self._areas(self.results.plots, palette.PLOT, "plot")
-        layers += self._areas(self.results.quadrats, palette.QUADRAT, "quadrat")
-        title = f"{self.results.subject.capitalize()} over the mosaic"
-        return Map(self.sheet, title, [self.backdrop, *layers]), caption
+            backdrop = Mark(sheet.outline(self.results.footprint), fill=BARE_GROUND)
+        has_grid = any(isinstance(layer, Picture) and layer.cells for layer in layers)
+        zoom = float(np.clip(sheet.width_m / (_PLANTS_ACROSS * self.plant_m), 4, 1000).round(1))
+        within = self._edge if has_grid else ""
+        return Map(sheet, title, [backdrop, *layers], labels, ramp, within, zoom)
 
-    def _dots(self) -> list[Mark | Picture]:
-        plants = self.results.plants
-        if len(plants) > MAX_DOTS:
-            plants = plants.sample(MAX_DOTS, random_state=0)
-        ground = self.results.surveyed_area_m2 * (WIDTH / self.sheet.width_m) ** 2
-        size = round(float(np.clip(0.4 * np.sqrt(ground / max(len(plants), 1)), 1.6, 7)), 1)
-        xy = self.sheet.place(plants[["x", "y"]])
-        return [
-            replace(look, path=marks.dots(xy[chosen]), width=size, shape="dot", dashed=False)
-            for name, look in class_looks(self.results).items()
-            if (chosen := of_class(plants, name)).any()
-        ]
-
-    def _areas(self, areas: GeoDataFrame | None, colour: str, name: str) -> list[Mark | Picture]:
+    def areas(self, areas: GeoDataFrame | None, colour: str, name: str) -> Layers:
         if areas is None or areas.empty:
             return []
         width = 1.6 if len(areas) < 300 else 0.7
         return [self.sheet.draw(areas.geometry, Mark("", colour, width, legend=name))]
 
-    def grid(self, title: str, values: NDArray[np.float64], unit: str, ramp: Sequence[str]) -> Map:
-        """One of the analysis's grids."""
-        shown = _coarsened(values, self.results.maps.surveyed_m2)
+    def spots(self, xy: NDArray[np.float64], colour: str, name: str) -> list[Mark]:
+        """A ring the size of a plant round each place, or a dot where plants are too small."""
+        if (step := -(-len(xy) // MAX_DOTS)) > 1:
+            xy, name = xy[::step], f"{name} (one in {step} is shown)"
+        xy = self.sheet.place(xy)
+        if self.plant_width < _LEAST_RING or len(xy) > _MAX_RINGS:
+            size = float(np.clip(200 / np.sqrt(len(xy) + 1), 1.6, 8).round(1))
+            spot = Mark(marks.dots(xy), colour, size, legend=name, shape="dot")
+        else:
+            path = marks.rings(xy, round(max(self.plant_width, 2 * _LEAST_RING) / 2, 2))
+            spot = Mark(path, colour, 2.8, legend=name, shape="ring")
+        if len(xy) > _MAX_RINGS:
+            return [spot]
+        casing = replace(spot, stroke=palette.PLOT, width=round(1.5 * spot.width, 1), legend="")
+        return [casing, spot] if len(xy) else []
+
+    def grid(
+        self,
+        title: str,
+        grids: Maps,
+        values: NDArray[np.float64],
+        unit: str,
+        ramp: Sequence[str],
+        over: Sequence[Mark | Picture] = (),
+    ) -> Map:
+        """`values` are in the cells of `grids`."""
+        shown = _coarsened(values, grids.surveyed_m2)
         top = palette.ramp_top(shown)
         colours = marks.shade(shown, 0, top, ramp)
-        picture = self.sheet.grid(colours, self.results.maps.transform, values.shape)
-        high = ("≥ " if (shown > top).any() else "") + number(top)
-        edge = replace(_PALE_GROUND, path=self.edge, fill="none")
-        return Map(self.sheet, title, [picture, edge], (), Ramp(ramp, "0", high, unit), self.edge)
+        picture = self.sheet.grid(colours, grids.transform, values.shape)
+        high = number(top) + " or more" * bool((shown > top).any())
+        return self.over_photo(title, [picture, *over], ramp=Ramp(ramp, "0", high, unit))
 
-    def sample(self) -> Map | None:
-        """The random patches over the mosaic."""
-        if not (verification := self.results.verification) or not verification.patches:
+    def density(self, title: str, grids: Maps, things: str, ramp: Sequence[str]) -> Map:
+        """Per hectare where a square metre holds hardly any."""
+        values, unit = grids.density_per_m2, f"{things} per m²"
+        if palette.ramp_top(values) < 0.5:
+            values, unit = values * 1e4, f"{things} per hectare"
+        return self.grid(title, grids, values, unit, ramp)
+
+    def hotspots(self) -> Map | None:
+        if (cells := self.results.hotspots).empty:
             return None
-        layers: list[Mark | Picture] = [self.backdrop]
+        layers: Layers = []
+        for kind, colour, name in (("hot", palette.HOT, "dense"), ("cold", palette.COLD, "thin")):
+            look = Mark("", fill=colour, opacity=TINT, legend=name, shape="area")
+            if len(its := cells.geometry[cells["kind"] == kind]):
+                layers.append(self.sheet.draw(its, look))
+        return self.over_photo("Dense and thin patches", layers)
+
+    def checks(self) -> Map | None:
+        """The random patches and the quadrats."""
+        layers = self.areas(self.results.quadrats, palette.QUADRAT, "counted on the ground")
+        patches = self.results.verification.patches if self.results.verification else ()
         for checked, colour, name in (
             (True, palette.CHECKED, "checked"),
             (False, palette.SAMPLE, "to check"),
         ):
-            if shapes := [each.shape for each in verification.patches if each.checked == checked]:
+            if shapes := [each.shape for each in patches if each.checked == checked]:
                 look = Mark("", colour, 3, fill=colour, opacity=0.5, legend=name, shape="area")
-                layers.append(self.sheet.draw(GeoSeries(shapes), look))
-        return Map(self.sheet, "Sample patches", layers)
+                layers.append(self.sheet.draw(shapes, look))
+        return self.over_photo("Where the count was checked", layers) if layers else None
 
-    def hotspots(self) -> Map:
-        cells = self.results.hotspots
-        layers: list[Mark | Picture] = [replace(_PALE_GROUND, path=self.edge)]
-        kinds = (("hot", palette.HOT, "dense"), ("cold", palette.COLD, "sparse"))
-        for kind, colour, name in kinds:
-            look = Mark("", fill=colour, opacity=0.85, legend=name, shape="area")
-            layers.append(self.sheet.draw(cells.geometry[cells["kind"] == kind], look))
-        layers += self._areas(self.results.plots, "#9a988f", "")
-        nothing = [Label(WIDTH / 2, self.sheet.height / 2, "None found")] if cells.empty else []
-        return Map(self.sheet, "Hotspots", layers, nothing)
-
-    def gaps(self, stand: Stand) -> Map:
-        row_spacing = stand.row_spacing_m * WIDTH / self.sheet.width_m
-        layers: list[Mark | Picture] = [replace(_PALE_GROUND, path=self.edge)]
-        # Rows closer than this on the sheet would only grey it over.
-        if not row_spacing < 3:
-            look = Mark("", "#7fae86", min(2.0, round(row_spacing / 5, 1)), legend="row")
-            layers.append(self.sheet.draw(stand.rows.geometry, look))
-        width = float(np.clip(np.nan_to_num(row_spacing, nan=12) / 3, 1, 6).round(1))
-        layers.append(
-            self.sheet.draw(stand.gaps.geometry, Mark("", palette.HOT, width, legend="gap"))
-        )
-        layers += self._areas(self.results.plots, "#b5b3aa", "plot")
-        return Map(self.sheet, "Rows and gaps", layers)
-
-    def plots(self, plots: GeoDataFrame, column: str, unit: str, ramp: Sequence[str]) -> Map:
+    def plots(self, column: str, title: str, unit: str, ramp: Sequence[str]) -> Map:
         """The plots by name, coloured by one of their columns."""
+        plots: GeoDataFrame = self.results.plots
         imaged = plots[plots["count"].notna()]
         shown = shapely.box(*(imaged if len(imaged) else plots).total_bounds)
         sheet = Sheet(self.ground, shapely.affinity.scale(shown, 1.06, 1.06).bounds, (1.3, 3.0))
@@ -153,33 +164,17 @@ class SurveyMaps:
         low, high = (known.min(), known.max()) if known.size else (0.0, 0.0)
         # In twelve shades, so that the map has as many paths however many plots there are.
         shades = np.round(11 * (values - low) / ((high - low) or 1))
-        layers: list[Mark | Picture] = []
+        shapes, layers = plots.geometry.to_numpy(), Layers()
         for index, colour in enumerate(marks.shade(range(12), 0, 11, ramp)):
-            look = Mark("", "#4a4f48", 0.6, fill="#" + colour[:3].tobytes().hex())
-            layers.append(sheet.draw(plots.geometry[shades == index], look))
+            look = Mark("", palette.PLOT, fill="#" + colour[:3].tobytes().hex(), opacity=0.68)
+            if (shades == index).any():
+                layers.append(sheet.draw(shapes[shades == index], look))
         if np.isnan(values).any():
-            look = Mark("", "#4a4f48", 0.8, dashed=True, legend="no value")
-            layers.append(sheet.draw(plots.geometry[np.isnan(values)], look))
-        labels = sheet.label(plots.geometry, plots["plot_id"].astype(str).tolist(), 9)
-        return Map(sheet, "Plots", layers, labels, Ramp(ramp, number(low), number(high), unit))
-
-
-def plant_outlines(results: Results, sheet: Sheet, width: float) -> list[Mark | Picture]:
-    """The outlines on a sheet by class, and a dot for each plant that a person added."""
-    outlines = results.outlines(sheet.bounds)
-    layers = [
-        sheet.draw(outlines.geometry[chosen], replace(look, width=width))
-        for name, look in class_looks(results).items()
-        if (chosen := of_class(outlines, name)).any()
-    ]
-    plants = results.plants
-    xy = sheet.place(plants.loc[plants["added"] & plants["counted"], ["x", "y"]])
-    xy = xy[((xy >= 0) & (xy <= [WIDTH, sheet.height])).all(axis=1)][:MAX_DOTS]
-    if len(xy):
-        layers.append(
-            Mark(marks.dots(xy), palette.GAP, 5 * width, legend="added by hand", shape="dot")
-        )
-    return layers
+            look = Mark("", "#9a988f", 1.2, dashed=True, legend="no value")
+            layers.append(sheet.draw(shapes[np.isnan(values)], look))
+        labels = sheet.label(shapes, plots["plot_id"].astype(str).tolist(), 9)
+        key = Ramp(ramp, number(low), number(high), unit)
+        return self.over_photo(title, layers, labels, key, sheet)
 
 
 def _coarsened(values: NDArray[np.float64], area: NDArray[np.float64]) -> NDArray[np.float64]:

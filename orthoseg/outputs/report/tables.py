@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,14 +46,16 @@ class Table:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
 
-def text_column(title: str, values: Series) -> Column:
-    def text(value: object) -> str:
-        if pd.isna(value) is True:
-            return ""
-        whole = f"{value:.12g}" if isinstance(value, float) else str(value)
-        return whole if len(whole) <= MAX_CELL_LETTERS else whole[: MAX_CELL_LETTERS - 1] + "…"
+def cut(value: Any) -> str:
+    """A user's name or cell, short enough for a table or a sentence."""
+    if pd.isna(value) is True:
+        return ""
+    whole = f"{value:.12g}" if isinstance(value, float) else str(value)
+    return whole if len(whole) <= MAX_CELL_LETTERS else whole[: MAX_CELL_LETTERS - 1] + "…"
 
-    return Column(text(title), [text(value) for value in values], numeric=False)
+
+def text_column(title: str, values: Series) -> Column:
+    return Column(cut(title), [cut(value) for value in values], numeric=False)
 
 
 def number_column(title: str, values: Series, places: int | None = None) -> Column:
@@ -90,10 +93,12 @@ def plot_table(plots: DataFrame, subject: str = "plants", weight_name: str = "dr
     measures = {
         "density_per_m2": (f"{subject.capitalize()} per m²", None),
         "emergence_percent": ("Emergence (%)", 0),
+        "survival_percent": ("Survival (%)", 0),
+        "missing_plants": ("Missing", 0),
         "cover_percent": ("Canopy cover (%)", 1),
         "green_cover_percent": ("Green cover (%)", 1),
         **{name: (TITLES[name], 3) for name in (leading_index(plots.columns), "ndre") if name},
-        "height_p95_m": ("Height, 95th percentile (m)", 2),
+        "height_p95_m": ("Canopy height (m)", 2),
         "canopy_volume_m3": ("Canopy volume (m³)", None),
         "leaf_count": ("Leaves", 0),
         "lgci": ("LGCI", 3),
@@ -101,6 +106,8 @@ def plot_table(plots: DataFrame, subject: str = "plants", weight_name: str = "dr
     }
     if subject == "leaves":
         del measures["leaf_count"]
+    if has_values(shown, "survival_percent"):
+        del measures["emergence_percent"]
     if (shown["imaged_percent"] < 99.5).any():
         measures["imaged_percent"] = ("Imaged (%)", 0)
     columns += [
@@ -158,17 +165,16 @@ def size_table(counted: DataFrame) -> Table:
         "slope_area_m2": ("Area on the slope", AREA),
     }
     names = [name for name in measures if has_values(counted, name)]
-    statistics = counted[names].quantile([0.1, 0.5, 0.9]).set_axis(["10%", "Median", "90%"])
-    statistics.loc["Mean"] = counted[names].mean()
-    titles = {"10%": "10th percentile", "90%": "90th percentile"}
-    columns = [Column("", [measures[name][0] for name in names], numeric=False)]
-    columns += [
-        Column(
-            titles.get(str(title), str(title)), [quantity(row[n], measures[n][1]) for n in names]
-        )
-        for title, row in statistics.iterrows()
-    ]
-    return Table(columns)
+    titles = ["Small (1 in 10 is under)", "Typical (median)", "Large (1 in 10 is over)", "Mean"]
+    rows = []
+    for name in names:
+        values, (title, units) = counted[name], measures[name]
+        size, unit = unit_for(values.median(), units)
+        statistics = [*values.quantile([0.1, 0.5, 0.9]), values.mean()]
+        places = decimals(values.median() / size)
+        rows.append([f"{title} ({unit})", *(fixed(value / size, places) for value in statistics)])
+    cells = [[row[at] for row in rows] for at in range(len(titles) + 1)]
+    return Table([Column("", cells[0], numeric=False), *map(Column, titles, cells[1:])])
 
 
 def class_table(results: Results) -> Table | None:

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from orthoseg import palette
 from orthoseg.ground import GroundFrame
 from orthoseg.mosaic.view import Pixels
-from orthoseg.outputs.qgis.site import FATES
 from orthoseg.outputs.report import marks
 from orthoseg.outputs.report.chart import ALERT, INK, SERIES, Axis, Chart
 from orthoseg.outputs.report.dates import date_axis
@@ -46,7 +45,7 @@ class Frame:
     ) -> "Frame":
         """Ticks at the edges point to the plant without hiding it."""
         shown = np.where(valid[..., None], rgb, np.array(palette.rgb(BARE_GROUND), np.uint8))
-        colour, middle = palette.rgb(FATES.get(status, palette.PLOT)), STRIP_PX // 2
+        colour, middle = palette.rgb(palette.FATES.get(status, palette.PLOT)), STRIP_PX // 2
         for start in (0, STRIP_PX - STRIP_PX // 9):
             end = start + STRIP_PX // 9
             cv2.line(shown, (start, middle), (end, middle), colour, 2)
@@ -114,16 +113,15 @@ def fate_map(
         layers.append(sheet.draw(plots.geometry, Mark("", palette.PLOT, 1, legend="plot")))
     spread = np.ptp(sheet.place(places[["x", "y"]]), axis=0).clip(50).prod()
     radius = round(float(np.clip(0.3 * np.sqrt(spread / len(places)), 1.2, 14)), 1)
-    for fate, colour in reversed(FATES.items()):
+    for fate, colour in reversed(palette.FATES.items()):
         its = places[places["fate"] == fate]
         xy = sheet.place(its.sample(min(len(its), MAX_DOTS), random_state=0)[["x", "y"]])
         legend = f"{fate} ({len(its):,})"
         if not len(xy):
             continue
         if fate in ("gone", "new"):
-            arcs = f"a{radius} {radius} 0 1 0 0.1 0z"
-            path = "".join(f"M{x:.1f} {y - radius:.1f}{arcs}" for x, y in xy)
-            layers.append(Mark(path, colour, 2 if radius > 4 else 1, legend=legend))
+            path = marks.rings(xy, radius)
+            layers.append(Mark(path, colour, 2 if radius > 4 else 1, legend=legend, shape="ring"))
         else:
             layers.append(Mark(marks.dots(xy), colour, radius / 3, legend=legend, shape="dot"))
-    return Map(sheet, title, layers)
+    return Map(sheet, title, layers, zoom=max(4, round(60 / radius)))

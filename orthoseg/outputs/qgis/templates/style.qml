@@ -17,7 +17,14 @@
 
 {% macro symbol(name, shape, look) %}
 <symbol name="{{ name }}" type="{{ shape }}" alpha="1" clip_to_extent="1">
-  {% if shape == "marker" %}
+  {% if shape == "marker" and look.ring %}
+  {% for colour, width in (("#ffffff", 0.8), (look.colour, 0.45)) %}
+  <layer class="SimpleMarker" enabled="1">
+    {{ options({"name": "circle", "color": colour | rgba(0), "size": look.width_mm, "size_unit": "MM",
+                "outline_color": colour | rgba, "outline_width": width, "outline_width_unit": "MM"}) }}
+  </layer>
+  {% endfor %}
+  {% elif shape == "marker" %}
   <layer class="SimpleMarker" enabled="1">
     {{ options({"name": "circle", "color": look.colour | rgba, "size": look.width_mm, "size_unit": "MM",
                 "outline_color": "20,20,20,255", "outline_width": 0.3, "outline_width_unit": "MM"}) }}
@@ -44,7 +51,7 @@
 <renderer-v2 type="RuleRenderer">
   <rules key="root">
     {% for rule in style.rules %}
-    <rule key="rule{{ loop.index0 }}" symbol="{{ loop.index0 }}" label="{{ rule.label }}" filter="{{ rule.filter }}"/>
+    <rule key="rule{{ loop.index0 }}" symbol="{{ loop.index0 }}" label="{{ rule.label | unevaluated }}" filter="{{ rule.filter }}"/>
     {% endfor %}
   </rules>
   <symbols>
@@ -60,8 +67,8 @@
       <text-buffer bufferDraw="1" bufferSize="0.7" bufferSizeUnits="MM" bufferColor="20,20,20,255" bufferOpacity="0.8"/>
     </text-style>
     <text-format multilineAlign="1"/>
-    <placement placement="1" centroidInside="1" centroidWhole="1" priority="5"/>
-    <rendering drawLabels="1" minFeatureSize="6"/>
+    <placement placement="{{ 0 if style.shape == 'marker' else 1 }}" dist="2" distUnits="MM" centroidInside="1" centroidWhole="1" priority="5"/>
+    <rendering drawLabels="1" minFeatureSize="6" scaleVisibility="{{ 1 if style.label_scale else 0 }}" scaleMin="0" scaleMax="{{ style.label_scale }}"/>
   </settings>
 </labeling>
 {% endif %}
