@@ -79,7 +79,7 @@ def test_one_table_and_one_report_with_shifted_plots_at_one_resolution(finished)
     for words in ("Plants per plot", "Plot 1 May 2024 1 Jun 2024 A 12 12", "shifted +1.00 m east"):
         assert words in visible_text(report)
     pictured = report.read_text(encoding="utf-8").partition("Do the plots fit")[2]
-    assert pictured.count("image/jpeg") == 4
+    assert pictured.count("image/jpeg") == 2
 
 
 def test_a_rerun_does_only_what_changed_and_keeps_edits(folder):
