@@ -103,3 +103,50 @@ def test_scattered_and_clumped_plants_have_no_rows(count):
         clumped = rng.choice(rng.random((8, 2)) * 30, count) + rng.normal(0, 0.6, (count, 2))
         assert find_rows(scattered, rng.lognormal(size=count)) == []
         assert find_rows(clumped, np.ones(count)) == []
+
+
+ORCHARD = {"rows": 20, "sites": 30, "row_m": 6, "step_m": 4, "aligned": True}
+
+
+def assert_found(sown, up, planted=True, step_m=0.25, **given):
+    found, false = found_and_false(
+        stand_of(sown[planted & up], **given)[1], sown[planted & ~up], step_m
+    )
+    assert found >= 0.95 and false <= 0.05
+
+
+def test_empty_rows_are_missing_but_not_beds_tramlines_or_lanes():
+    sown, up = planting(1, rows=50, sites=40)
+    row, sown = np.arange(len(sown)) // 40, turn(sown, 33)
+    assert_found(sown, up & ~np.isin(row, [7, 12, 13]))
+    assert_found(sown, up & (row != 11), row % 5 != 4)
+    assert_found(sown, up, ~np.isin(row % 16, [6, 8]))
+    assert_found(sown, up, (row < 20) | (row > 25))
+
+
+def test_an_empty_row_of_a_square_grid_may_run_either_way():
+    sown, up = planting(2, **ORCHARD | {"row_m": 4})
+    for line in np.divmod(np.arange(len(sown)), 30):
+        assert_found(sown, up & (line != 7), step_m=4)
+
+
+def test_a_slanting_road_and_a_winding_gully_are_no_gaps_but_a_dead_patch_is():
+    sown, up = planting(4, rows=30, sites=160)
+    x, y = (sown - [20, 11]).T
+    assert_found(sown, up, np.abs(x + y) > 2)
+    assert_found(sown, up, np.abs(x - 3 * np.sin(y / 6)) > 1.2)
+    assert_found(sown, up & (np.hypot(x, y) > 4))
+
+
+@pytest.mark.parametrize("spacing_m", [None, 4])
+@pytest.mark.parametrize("offset", [(0, 120), (132, 0)])
+def test_each_part_of_an_orchard_keeps_its_own_spacing(offset, spacing_m):
+    (wide, up), (close, also_up) = planting(5, **ORCHARD), planting(6, **ORCHARD | {"step_m": 2.5})
+    assert_found(np.r_[wide, close + offset], np.r_[up, also_up], step_m=3, spacing_m=spacing_m)
+
+
+@pytest.mark.parametrize("degrees", [88, 92])
+def test_rows_that_run_about_north_are_numbered_from_the_south(degrees):
+    xy = turn(planting(7, rows=6, sites=20)[0], degrees)
+    (block,) = find_rows(xy, np.ones(len(xy)))
+    assert all((np.diff(xy[row.plants, 1]) > 0).all() for row in block.rows)
