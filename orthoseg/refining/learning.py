@@ -23,8 +23,6 @@ _BOLDNESS = 0.5
 _NO_CHANCE = 0.02
 _THRESHOLDS = (0.07, 0.8)
 _LEAST_TO_CUT = 0.2
-_BY_CHANCE = 1.4
-"""The count is not changed by fewer standard errors than this."""
 _TRUSTED_PLANTS = 25
 """The checked ground's ratio of plants to chances is drawn towards 1, as if by this many more."""
 
@@ -182,9 +180,12 @@ def _threshold(offers: Any, is_checked: Any, plants: int, counted: int, noise: M
     ratio = (plants + _TRUSTED_PLANTS) / (offers[is_checked].sum() + _TRUSTED_PLANTS)
     rest = offers[~is_checked]
     promised = ratio * rest.sum()
-    error = promised * (noise.false + noise.missed) ** 0.5 / max(plants, 1)
+    # Mistakes fall by chance on the checked ground, and on the rest.
+    rate = (noise.false + noise.missed) / max(plants, 1)
+    error = (rate * promised * (1 + promised / max(plants, 1))) ** 0.5
     if change := promised - counted:
-        promised = counted + change * max(0, 1 - (_BY_CHANCE * error / change) ** 4)
+        # A change within one standard error is not made, and one of two is made nearly whole.
+        promised = counted + change * max(0, 1 - (error / change) ** 4)
     rest[:, 1:] *= rest[:, 1:] >= _LEAST_TO_CUT
     ranked = np.r_[1.0, np.sort(rest[rest > 0])[::-1], 0.0]
     count = min(round(promised), len(ranked) - 2)

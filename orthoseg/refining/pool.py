@@ -21,6 +21,7 @@ from orthoseg.survey.record import Survey
 
 _SAME_PLACE_PX = 0.01
 _SAME_AREA = 0.01
+_COMPARED = ["plant_id", "class", "set_aside"]
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,8 @@ def _compare(survey: Survey, claims: pd.DataFrame, clicks: shapely.STRtree) -> G
     (is_untouched, is_clicked), drawn = np.zeros((2, len(claims)), bool), []
     claimed = {name: claims[name].to_numpy(object, na_value="") for name in ("class", "set_aside")}
     by_id = pd.Index(claims["plant_id"].astype(float))
-    for chunk in survey.chunks():
-        cells = chunk.reindex(columns=["plant_id", "class", "set_aside"])
+    for chunk in survey.chunks(columns=_COMPARED):
+        cells = chunk.reindex(columns=_COMPARED)
         at = by_id.get_indexer(pd.to_numeric(cells["plant_id"], errors="coerce"))
         rows = np.flatnonzero(at >= 0)
         shapes, own = chunk.geometry.to_numpy()[rows], claims.iloc[at[rows]]

@@ -41,6 +41,8 @@ from orthoseg.text import free_name, some
 REPORT_FILE, SURVEYS_FILE, PLOTS_FILE = "report.html", "surveys.csv", "plots.csv"
 _PICTURE_PX = 700
 _MODELS = ("model", "leaf_model", "lesion_model")
+_STANDING = {"survival_percent": "standing_percent"}
+"""A survey's survival is the share of its sites that hold a plant. A batch's is from the tracks."""
 _RECORD_FILE = ".batch_written.json"
 
 
@@ -62,6 +64,10 @@ def gather(
     shown = _pictures(survey.manifest.mosaic.at(flight.mosaic), plots, pictures) if pictures else []
     figures = _figures(flight, folder, summary, alignment) | _foliage(folder, summary)
     groups = survey.table("group_means") if "groups" in summary else None
+    if plots is not None and "survival_percent" in survey.derived_columns("plots"):
+        own = {"standing_percent": free_name("standing_percent", plots.columns, "input")}
+        plots = plots.rename(columns=own | _STANDING)
+        groups = None if groups is None else groups.replace({"trait": _STANDING})
     has_workbook = "xlsx" in survey.manifest.analysis.get("formats", ())
     return Surveyed(
         figures, warnings, plots, survey.crs, shown, survey.subject, groups, has_workbook
@@ -133,6 +139,8 @@ def _figures(
         "plants_per_ha": summary["density_per_m2"] * 1e4,
         "cover_percent": 100 * summary["canopy_area_m2"] / summary["surveyed_area_m2"],
         "emergence_percent": summary["emergence_percent"],
+        "standing_percent": (summary.get("stand_percent") or {}).get("estimate"),
+        "missing_plants": (summary.get("rows") or {}).get("missing_plants"),
         "weight_kind": summary.get("harvest", {}).get("weight", "dry weight") if weight else None,
         "dry_weight_kg": weight.get("estimate"),
         "dry_weight_low_kg": weight.get("low"),
