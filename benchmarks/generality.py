@@ -4,6 +4,7 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,8 +19,11 @@ from benchmarks.pictures import PIXEL_M, join_pictures, match_centres
 from benchmarks.scoring import CITRUS_SCENES, EVALUATION, POTATO_FIELD, counted, survey
 from orthoseg.datasets.coco import read_coco
 from orthoseg.evaluation import matching
+from orthoseg.measure.population import other_plants
 
 _MAIZE_PX = 40
+_STREET_TREE_M = 8
+_PLOT_M = 4
 
 
 def _centres(plants: GeoDataFrame) -> np.ndarray:
@@ -50,7 +54,38 @@ def citrus(model: str, _: Path) -> str:
 
 def potato_field(model: str, _: Path) -> str:
     found = survey(POTATO_FIELD, model=model)
-    return f"{scoring.potatoes(counted(found))} counted for 175, of {len(found)} detected"
+    errors = np.abs(_small_plots(found))
+    return (
+        f"{scoring.potatoes(counted(found))} counted for 175, of {len(found)} detected; "
+        f"{len(errors)} small plots are {errors.mean():.0%} off, and at most {errors.max():.0%}"
+    )
+
+
+def _small_plots(found: GeoDataFrame) -> list[float]:
+    """The count's errors where other plants are set aside in each 4 m square on its own."""
+    labels = geopandas.read_file(POTATO_FIELD.with_name("plants.gpkg")).to_crs(found.crs)
+    true, xy = _centres(labels[labels["class"] == "potato"]), _centres(found)
+    described = (
+        found[names].to_numpy(float)
+        for names in ("area_m2", "score", ["red_mean", "green_mean", "blue_mean"])
+    )
+    columns, errors = (xy, *described), []
+    xs, ys = map(np.linspace, xy.min(0), xy.max(0) - _PLOT_M, (3, 9))
+    for x, y in product(xs, ys):
+        plot = shapely.box(x, y, x + _PLOT_M, y + _PLOT_M)
+        own = shapely.intersects_xy(plot, xy)
+        count = np.count_nonzero(~other_plants(*(column[own] for column in columns)))
+        errors.append(count / shapely.intersects_xy(plot, true).sum() - 1)
+    return errors
+
+
+def street_trees(model: str, _: Path) -> str:
+    tallies = []
+    for mosaic in sorted((EVALUATION / "street-trees").glob("*-2020.tif")):
+        found = counted(survey(mosaic, model=model))
+        true = geopandas.read_file(mosaic.with_suffix(".geojson")).to_crs(found.crs)
+        tallies.append(match_centres(_centres(found), true.bounds.values, _STREET_TREE_M))
+    return f"centre {scoring.summarise(tallies)}"
 
 
 def lettuce_trial(model: str, scratch: Path) -> str:
@@ -98,6 +133,7 @@ SETS: dict[str, Callable[[str, Path], str]] = {
     **{name: partial(by_centres, name) for name in ("maize", "dock", "conifers")},
     "citrus": citrus,
     "stand-count": stand_count,
+    "street-trees": street_trees,
     "potato-field": potato_field,
     "lettuce-trial": lettuce_trial,
     "seedling-rows": seedling_rows,

@@ -24,8 +24,7 @@ _WEIGHTS = {
     "overlap": -2.6,
     "too near": -1.7,
     "in a gap": 0.7,
-    "off the rows": -0.55,
-    "no rows": -1.5,
+    "on no row": -1.5,
     "alone": -4.0,
 }
 """Log odds, from a logistic regression over real and generated fields. The last two are set for
@@ -58,11 +57,11 @@ def chances(field: Field, threshold: float) -> Floats:
     """That each weak candidate is a plant. All are 0 where too few plants count to judge by."""
     if field.is_counted.sum() < FEWEST_PLANTS or field.is_counted.all():
         return np.zeros(np.count_nonzero(~field.is_counted))
-    signs = evidence(field, threshold)
+    signs = _evidence(field, threshold)
     return np.asarray(expit(sum(weight * signs[name] for name, weight in _WEIGHTS.items())))
 
 
-def evidence(field: Field, threshold: float) -> dict[str, Floats]:
+def _evidence(field: Field, threshold: float) -> dict[str, Floats]:
     """For each weak candidate."""
     counted, weak = field.is_counted, ~field.is_counted
     looks = np.c_[np.log(field.area), field.colour]
@@ -82,8 +81,7 @@ def evidence(field: Field, threshold: float) -> dict[str, Floats]:
         "overlap": field.overlap[weak],
         "too near": np.log(usual_step / distance[:, 0].clip(usual_step / np.e)).clip(0),
         "in a gap": np.where(places.on_row, places.room, 0)[weak],
-        "off the rows": (places.inside & ~places.on_row)[weak].astype(float),
-        "no rows": (~places.inside[weak]).astype(float),
+        "on no row": (~places.on_row[weak]).astype(float),
         "alone": np.log((distance[:, -1] / width / _NEARBY_WIDTHS).clip(1)),
     }
 
