@@ -24,7 +24,7 @@ def starting_point(recipe: Recipe) -> str:
     if recipe.start_from:
         return f"`{Path(recipe.start_from).name}`"
     if recipe.backbone_from:
-        return f"the backbone of `{Path(recipe.backbone_from).name}`"
+        return f"the backbone and any AFPN of `{Path(recipe.backbone_from).name}`"
     if not recipe.pretrained:
         return "random weights"
     if isinstance(recipe.network, TransformerSettings):

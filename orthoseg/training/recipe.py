@@ -153,7 +153,7 @@ class Recipe:
     start_share: float = 0.0
     """The share of those weights in the finished model, which then forgets less of them."""
     backbone_from: str | None = None
-    """A model whose backbone takes the place of ImageNet's, under a network of any kind."""
+    """A LeafInst or Mask R-CNN whose backbone, and AFPN if both have one, start this network's."""
     single_class: str | None = None
     """Merge all classes under this name."""
     rare_below: int = 0
