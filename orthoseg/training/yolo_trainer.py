@@ -26,7 +26,7 @@ from orthoseg.training.trainer import Trainer
 from orthoseg.training.yolo_data import write_crops, zoom_range
 
 _USUAL_EPOCHS = 100
-_FEWEST_EPOCH_STEPS = 25
+_FEWEST_EPOCH_STEPS = 10
 _GUESSED_STEPS_A_MINUTE = 400
 _USUAL_COLOUR_CHANGES = {"hsv_h": 0.015, "hsv_s": 0.7, "hsv_v": 0.4}
 
@@ -110,7 +110,7 @@ def _library_trainer(network: Any, data: TrainingData, arguments: dict[str, Any]
         trainer.model = network
         trainer._setup_train()
     torch.set_num_threads(threads)
-    # Setting up is done, and collecting garbage after each short epoch would cost a tenth of it.
+    # Setting up is done, and collecting garbage after each of many short epochs is slow.
     for step in ("_setup_train", "_clear_memory", "save_model", "final_eval"):
         setattr(trainer, step, lambda *_: None)
     return trainer
