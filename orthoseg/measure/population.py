@@ -133,19 +133,19 @@ def _weeds(size: Floats, score: Floats, rgb: Floats, places: Places) -> Mask:
     The crop keeps to its rows and weeds do not. So how well the plants of any one look line up
     tells how many of them are crop.
     """
-    crop, inside = places.on_row & (size >= _FULL_SIZE), places.inside
+    inside, on_row = places.inside, places.on_row
+    crop = on_row & (size >= min(_FULL_SIZE, np.quantile(size[on_row], 0.9)))
     middle = np.median(score[crop])
     spread = MAD_TO_SD * np.median(np.abs(score[crop] - middle)) + _SCORE_NOISE
     small, odd = np.log(_FULL_SIZE / size), _oddness(rgb, crop)
     low = (middle - score) / spread / _LOW_SCORE
     suspect = (small > 0) | (odd > 1) | (low > 1)
-    # A guide fills its own place in the row.
     crowded = (1 - places.room) * small.clip(0, 1)
     looks = np.c_[np.ones(len(size)), small.clip(-1), odd.clip(0, 2), low.clip(0, 2), crowded]
     odds = _crop_odds(looks[inside], _place_odds(places, suspect, crop.sum())[inside])
     # Beyond the rows, or where they are unclear, a plant's place says less against it.
     weed = size < _FULL_SIZE / 2
-    weed[inside] = suspect[inside] & ((odds < 0) | ~places.on_row[inside])
+    weed[inside] = suspect[inside] & ((odds < 0) | ~on_row[inside])
     return weed
 
 

@@ -41,7 +41,7 @@ class Places:
     scatter: Floats
     """The standard deviation of the guides' offsets."""
     room: Floats
-    """From 0 to 1: how far its row is free there for a plant. A guide fills its own place."""
+    """From 0 to 1: how far its row is free there for a plant."""
 
     @property
     def inside(self) -> Mask:
@@ -92,7 +92,8 @@ def _place_block(
     if placed.sum() < fewest or in_step < _BEYOND_CHANCE * placed.sum() ** 0.5:
         return False
     scatter = MAD_TO_SD * np.median(np.abs(offset[placed]))
-    crop = KDTree(spots[guides & (np.abs(offset) <= _half_width(scatter))])
+    is_crop = guides & (np.abs(offset) <= _half_width(scatter))
+    crop = KDTree(spots[is_crop])
     steps = crop.query(crop.data, k=2)[0][:, 1]
     # Bands and clumps are wider than their plants are apart.
     if scatter > min(_MOST_SCATTER, 0.7 * np.median(steps)):
@@ -106,7 +107,9 @@ def _place_block(
     own = some[inside]
     places.spacing_m[own], places.offset[own] = 1 / np.linalg.norm(wave), offset[inside]
     places.scatter[own] = scatter
-    places.room[own] = np.interp(crop.query(level)[0], (0.7 * needed, 1.3 * needed), (0, 1))
+    nearest, second = crop.query(level, k=2)[0].T
+    free = np.where(is_crop[inside], second, nearest)  # A guide does not crowd itself.
+    places.room[own] = np.interp(free, (0.7 * needed, 1.3 * needed), (0, 1))
     return True
 
 

@@ -128,3 +128,23 @@ def test_weak_detections_count_only_near_sure_ones_or_in_rows(rng, count):
     assert shares_set_aside(weak(scattered)) == [1]
     assert shares_set_aside(sure, weak(scattered), weak(scattered + 50)) == [0, 0, 1]
     assert shares_set_aside(weak(sites(rng))) == [0]
+
+
+def test_a_small_weedy_plot_keeps_its_count_when_the_pixels_change_a_little(rng):
+    places = sites(rng, 4, 14)[rng.random(56) < 0.7]
+    rank, weeds = rng.random(len(places)), rng.uniform(0, (5.2, 2.3), (70, 2))
+    crop = group(rng, places, 0.006 * 12**rank, 0.6 + 0.15 * rank)
+    every = np.concatenate([crop, group(rng, weeds, 0.002 * 4 ** rng.random(70), 0.52)])
+    counts = []
+    for _ in range(6):
+        seen = every + rng.normal(0, (0.003, 0.003, 0, 0.02, 1, 1, 1), every.shape)
+        area = seen[:, 2] * rng.lognormal(0, 0.06, len(seen))
+        counts.append(np.count_nonzero(~other_plants(seen[:, :2], area, seen[:, 3], seen[:, 4:])))
+    assert np.ptp(counts) <= 3 and np.mean(counts) == pytest.approx(len(crop), rel=0.15)
+
+
+def test_rows_of_smaller_plants_beside_a_few_large_ones_count(rng):
+    large = group(rng, rng.uniform((30, 0), (60, 40), (7, 2)), 0.05, 0.7)
+    rows = group(rng, sites(rng, 5, 30), 0.01, 0.6)
+    large[:, 2], rows[:, 2] = [0.05, *[0.252] * 6], 0.01
+    assert shares_set_aside(large, rows) == [0, 0]

@@ -9,8 +9,10 @@ import pytest
 import rasterio
 
 import orthoseg
+from orthoseg.segment.candidates import CANDIDATE
 from orthoseg.segment.folder import find_folder, read_settings, write_settings
 from orthoseg.segment.loading import load_model
+from orthoseg.survey.candidates import described
 from tests.tiny import planted
 
 PLANTS = 6 * 16
@@ -48,3 +50,10 @@ def test_a_taught_model_counts_only_what_it_finds(timid, tmp_path):
     taught = shutil.copytree(model, tmp_path / "taught")
     write_settings(taught, replace(read_settings(taught), any_resolution=False))
     assert orthoseg.run(mosaic, tmp_path / "s", model=taught).summary["count"] < PLANTS - 10
+
+
+def test_a_claim_with_no_candidate_borrows_no_colour():
+    candidates = np.zeros(2, CANDIDATE)
+    candidates["colour"][:, 0] = 0.25, 0.5
+    red = described(candidates, np.array([1, -1, 0]))["colour"][:, 0]
+    np.testing.assert_array_equal(red, [0.5, np.nan, 0.25])
