@@ -10,15 +10,15 @@ from flask import Blueprint, Response, abort, send_file
 
 from orthoseg.browser.files import published_ns, result_files, warnings
 from orthoseg.browser.session import current
+from orthoseg.outputs.report.page import page_policy
 from orthoseg.outputs.written import main_file
 from orthoseg.survey.changes import stamp
 
 routes = Blueprint("downloading", __name__)
 _REPORT = "report.html"
-# A survey may come from someone else, so its report runs no script and cannot reach these routes.
-_REPORT_POLICY = (
-    "sandbox allow-modals; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-)
+# A survey may come from someone else, so its report runs no script but the one that zooms its maps,
+# and cannot reach these routes.
+_SANDBOX = "sandbox allow-modals allow-scripts"
 
 
 @routes.get("/api/results")
@@ -38,7 +38,8 @@ def results() -> dict[str, Any]:
 @routes.get(f"/{_REPORT}")
 def report() -> Response:
     page = (result_files(current().home).get(_REPORT) or abort(404)).read_bytes()
-    return Response(page, headers={"Content-Security-Policy": _REPORT_POLICY}, mimetype="text/html")
+    headers = {"Content-Security-Policy": f"{_SANDBOX}; {page_policy()}"}
+    return Response(page, headers=headers, mimetype="text/html")
 
 
 @routes.get("/download/<name>")

@@ -26,10 +26,10 @@ from orthoseg.outputs.publication import Publication
 from orthoseg.outputs.publish import WORK_FOLDER, staging_folder
 from orthoseg.outputs.report.batch import (
     PICTURE_ASPECT,
-    Surveyed,
     share_a_scale,
     write_batch_report,
 )
+from orthoseg.outputs.report.flights import Surveyed
 from orthoseg.outputs.report.sheet import Sheet
 from orthoseg.outputs.report.tracks import Section
 from orthoseg.outputs.written import SUMMARY_FILE
@@ -205,9 +205,9 @@ def write_results(
     results: Sequence[Surveyed],
     tracked: Mapping[str, Section],
     notes: Sequence[str],
-    heading: Heading | None = None,
+    heading: Heading,
 ) -> None:
-    staging, heading = publication.staging, heading or Heading(publication.home.resolve().name)
+    staging = publication.staging
     write_batch_report(heading, results, notes, staging / REPORT_FILE, tracked)
     tables = {
         "surveys": _survey_table(flights, results),

@@ -9,7 +9,7 @@ from pyproj.exceptions import ProjError
 from scipy.spatial import KDTree
 
 from orthoseg.notices import notify
-from orthoseg.outputs.report.batch import Surveyed
+from orthoseg.outputs.report.flights import Surveyed
 from orthoseg.series.flights import Flight, named_flight
 from orthoseg.series.ledger import Site
 from orthoseg.text import some

@@ -19,7 +19,7 @@ from orthoseg.outputs.exports import write_csv
 from orthoseg.outputs.heading import Heading
 from orthoseg.outputs.publication import Publication
 from orthoseg.outputs.qgis.site import write_site
-from orthoseg.outputs.report.batch import Surveyed
+from orthoseg.outputs.report.flights import Surveyed
 from orthoseg.outputs.report.tracks import STRIP_PX, Frame, Section, Strip, curves, fate_map
 from orthoseg.outputs.weight_names import with_weight_names
 from orthoseg.series.drifts import SiteDrifts
