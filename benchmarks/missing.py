@@ -5,6 +5,7 @@ the surveys are kept there, and a later call only analyses them again.
 """
 
 import sys
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,14 +41,14 @@ ROADS = {
 }
 
 
-def missing_xy(mosaic: Path, home: Path) -> np.ndarray | None:
-    """None where the count is in such doubt that no site is listed."""
+def missing_xy(mosaic: Path, home: Path) -> np.ndarray:
+    """There are none where the count is in too much doubt."""
     if home.exists():
         orthoseg.analyze(home)
     else:
         orthoseg.run(mosaic, home)
     layer = geopandas.read_file(home / "survey.gpkg", layer="missing_plants")
-    return shapely.get_coordinates(layer.geometry) if len(layer) else None
+    return shapely.get_coordinates(layer.geometry)
 
 
 def trees_to_paint(boxes: np.ndarray, bounds: tuple[float, ...]) -> list[int]:
@@ -96,8 +97,14 @@ def paint_out(mosaic: Path, boxes: np.ndarray, trees: list[int], path: Path) -> 
         painted.write(pixels)
 
 
-def measure(scene: int, folder: Path) -> np.ndarray:
-    """Missing sites, those at a tree, those on a road, trees painted out, and those found."""
+def is_within_row(centres: np.ndarray, tree: int) -> bool:
+    """It has a labelled neighbour within 6 m on each side, in a line."""
+    offsets = (centres - centres[tree]) @ [1, 1j]
+    near = offsets[(np.abs(offsets) > 0) & (np.abs(offsets) < 6)]
+    return bool((np.cos(np.angle(near[:, None] / near)) < -0.9).any())
+
+
+def measure(scene: int, folder: Path) -> Counter[str]:
     mosaic = EVALUATION / "citrus" / f"scene{scene}.tif"
     with rasterio.open(mosaic) as source:
         boxes = geopandas.read_file(mosaic.with_suffix(".gpkg")).to_crs(source.crs).bounds.values
@@ -105,32 +112,38 @@ def measure(scene: int, folder: Path) -> np.ndarray:
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     lines = shapely.multilinestrings([shapely.from_wkt(f"LINESTRING({r})") for r in ROADS[scene]])
     roads = shapely.affinity.affine_transform(lines, to_map).buffer(ROAD_WIDTH_M / 2)
-    figures = np.zeros(5, int)
-    if (xy := missing_xy(mosaic, folder / f"scene{scene}")) is not None:
-        at_tree = KDTree(centres).query(xy)[0] <= ON_TREE_M
-        figures[:3] = len(xy), at_tree.sum(), shapely.intersects_xy(roads, *xy.T).sum()
+    sites = missing_xy(mosaic, folder / f"scene{scene}")
     if not (painted := folder / f"painted{scene}.tif").exists():
         paint_out(mosaic, boxes, trees, painted)
-    if (xy := missing_xy(painted, folder / f"painted{scene}")) is not None:
-        figures[3:] = len(trees), np.sum(KDTree(xy).query(centres[trees])[0] <= FOUND_M)
-    return figures
+    after = missing_xy(painted, folder / f"painted{scene}")
+    found = KDTree(after).query(centres[trees])[0] <= FOUND_M
+    within = np.array([is_within_row(centres, tree) for tree in trees])
+    return Counter(
+        sites=len(sites),
+        at_tree=int(np.sum(KDTree(centres).query(sites)[0] <= ON_TREE_M)),
+        on_road=int(shapely.intersects_xy(roads, *sites.T).sum()),
+        painted=len(trees),
+        found=int(found.sum()),
+        within=int(within.sum()),
+        found_within=int(found[within].sum()),
+    )
 
 
-def describe(sites: int, at_tree: int, on_road: int, painted: int, found: int) -> str:
-    in_doubt = "none given, since the count is in doubt"
-    real = f"{sites}, {at_tree} ({at_tree / max(sites, 1):.1%}) at a tree, {on_road} on a road"
-    made = f"{found} of {painted} found"
-    real, made = real if sites else in_doubt, made if painted else in_doubt
-    return f"missing sites: {real}; painted out: {made}"
+def describe(n: Counter[str]) -> str:
+    return (
+        f"{n['sites']} missing sites, {n['at_tree']} ({n['at_tree'] / max(n['sites'], 1):.1%}) at "
+        f"a tree, {n['on_road']} on a road. Painted out: {n['found']} of {n['painted']} found; of "
+        f"those between two labelled neighbours, {n['found_within']} of {n['within']}"
+    )
 
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    total = np.zeros(5, int)
+    total = Counter[str]()
     for scene in CITRUS_SCENES:
         total += (figures := measure(scene, folder))
-        print(f"scene{scene}: {describe(*figures)}", flush=True)
-    print(f"all: {describe(*total)}")
+        print(f"scene{scene}: {describe(figures)}", flush=True)
+    print(f"all: {describe(total)}")
 
 
 if __name__ == "__main__":

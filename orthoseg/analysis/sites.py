@@ -16,14 +16,16 @@ from orthoseg.measure.vegetation import Mask
 from orthoseg.measure.zones import Indices
 from orthoseg.notices import notify
 from orthoseg.survey import geopackage as gpkg
-from orthoseg.survey.candidates import REFINED, model_detections, read_candidates
-from orthoseg.survey.missing import deleted_sites, stored_looks
+from orthoseg.survey.candidates import REFINED, read_candidates
+from orthoseg.survey.missing import deleted_plants, deleted_sites, stored_looks
 from orthoseg.survey.record import Survey
 from orthoseg.survey.verification import checked_ground
 
 _LEAST_SIZE = 0.1
 """Of the median plant's area. A smaller detection is a weed or a clod, and fills no site."""
-_XY = ["x", "y"]
+_OTHER_CROP_SIZE = 0.5
+"""From this size, a plant of a class that is not counted is another crop in the same rows."""
+_XY, _CROWN = ["x", "y"], ["x", "y", "area_m2"]
 _NO_CROP = ["class", REFINED]
 _STILL_A_PLANT = ["score", "size", "rows", "boundary"]
 """A plant that one of these rules leaves out of the count stands there all the same."""
@@ -37,10 +39,11 @@ def judge_sites(
     imaged: shapely.Geometry,
     sown_ground: shapely.Geometry,
 ) -> None:
-    """Settle the `state` of `Planting.empty`. A site that is `FILLED` gains its `plant`."""
-    survey = context.survey
+    """Settle the `state` of `Planting.empty`. It gains `x`, `y`, and where `FILLED`, `plant`."""
+    survey, why = context.survey, plants["excluded_by"]
     empty[_XY] = context.ground.points_from_ground(empty[XY_M].to_numpy())
-    counted = plants[plants["excluded_by"].isna()]
+    counted = plants.loc[why.isna(), [*_CROWN, "row_id"]]
+    size = plants["area_m2"] / counted["area_m2"].median()
 
     def settle(state: str, which: Mask) -> None:
         empty.loc[which & (empty["state"] == MISSING), "state"] = state
@@ -48,25 +51,26 @@ def judge_sites(
     def is_near(xy: Floats) -> Mask:
         return _nearest(context, empty, xy) >= 0
 
-    is_imaged, is_sown = (_lie_in(ground, empty) for ground in (imaged, sown_ground))
-    empty.loc[~is_sown, "state"] = sites.OUTSIDE
-    empty.loc[~is_imaged & (empty["end"] == 0), "state"] = sites.UNIMAGED
+    empty.loc[~_lie_in(sown_ground, empty), "state"] = sites.OUTSIDE
+    empty.loc[~_lie_in(imaged, empty) & (empty["end"] == 0), "state"] = sites.UNIMAGED
     astray = counted[counted["row_id"].isna()]
     nearest = _nearest(context, empty, astray[_XY].to_numpy())
     settle(sites.FILLED, (nearest >= 0) & ~pd.Series(nearest).duplicated().to_numpy())
-    empty["plant"] = np.where(
-        empty["state"] == sites.FILLED, np.append(astray.index, -1)[nearest], -1
-    )
-    settle(sites.COVERED, _under_crowns(context, empty, counted))
+    empty["plant"] = np.append(astray.index, -1)[nearest]
+    weeds = [name for name in plants["class"].unique() if "weed" in name.casefold()]
+    is_other_crop = (why == "class") & ~plants["class"].isin(weeds) & (size >= _OTHER_CROP_SIZE)
+    settle(sites.COVERED, _under_crowns(context, empty, plants, why.isna() | is_other_crop))
 
-    least_m2 = _LEAST_SIZE * counted["area_m2"].median()
-    sizeable = plants[plants["area_m2"] >= least_m2]
-    weak = pd.concat([sizeable[sizeable["excluded_by"] == OTHER_PLANT], _spares(survey, least_m2)])
-    shows_plant, shows_road = _look(context, empty, counted, weak)
+    others = plants.loc[(why == OTHER_PLANT) & (size >= _LEAST_SIZE), _CROWN]
+    spares = _spares(survey, _LEAST_SIZE * counted["area_m2"].median())
+    shows_plant, shows_road = _look(context, empty, counted, pd.concat([others, spares]))
     sites.mark_unplanted(empty, shows_road)
-    ruled_out = sizeable.loc[sizeable["excluded_by"].isin(_STILL_A_PLANT), _XY].to_numpy()
     # Neither the picture nor the model overrules what a person checked, deleted or called a weed.
-    is_known = _lie_in(checked_ground(survey), empty) | is_near(_rejected(survey, plants))
+    rejected = np.r_[
+        plants.loc[why.isin(_NO_CROP), _XY].dropna().to_numpy(), deleted_plants(survey)
+    ]
+    is_known = _lie_in(checked_ground(survey), empty) | is_near(rejected)
+    ruled_out = plants.loc[why.isin(_STILL_A_PLANT) & (size >= _LEAST_SIZE), _XY].to_numpy()
     settle(sites.SEEN, (shows_plant & ~is_known) | is_near(ruled_out))
     settle(sites.DELETED, is_near(deleted_sites(survey)))
 
@@ -83,16 +87,18 @@ def _nearest(context: Context, empty: pd.DataFrame, xy: Floats) -> Indices:
     return np.where(distance <= empty["reach_m"], nearest, -1)
 
 
-def _under_crowns(context: Context, empty: pd.DataFrame, counted: pd.DataFrame) -> Mask:
+def _under_crowns(
+    context: Context, empty: pd.DataFrame, plants: pd.DataFrame, which: pd.Series
+) -> Mask:
     """Only the outlines that are long enough to reach a site are read."""
-    survey, outlined = context.survey, counted[counted["area_m2"] > 0]
+    outlined = plants.loc[which & (plants["area_m2"] > 0), [*_XY, "length_m", "fid"]]
     xy_m = context.ground.points_to_ground(outlined[_XY].to_numpy())
     near = KDTree(empty[XY_M]).query(xy_m)[0] < 0.7 * outlined["length_m"]
     fids, covered = outlined["fid"][near].to_numpy(), np.zeros(len(empty), bool)
     points = shapely.STRtree(shapely.points(empty[_XY].to_numpy()))
     for start in range(0, len(fids), _OUTLINES_AT_ONCE):
         some = gpkg.read_layer_by_id(
-            survey.path, "plants", fids=fids[start : start + _OUTLINES_AT_ONCE], columns=[]
+            context.survey.path, "plants", fids=fids[start : start + _OUTLINES_AT_ONCE], columns=[]
         )
         covered[points.query(some.geometry.to_numpy(), "intersects")[1]] = True
     return covered
@@ -115,14 +121,6 @@ def _crowns_m(context: Context, plants: pd.DataFrame) -> Floats:
     return np.c_[context.ground.points_to_ground(plants[_XY].to_numpy()), radius_m]
 
 
-def _rejected(survey: Survey, plants: pd.DataFrame) -> Floats:
-    """The places of plants that a person deleted, or that by class or by `refine` are no crop."""
-    rejected = [plants[plants["excluded_by"].isin(_NO_CROP)]]
-    if (claims := model_detections(survey)) is not None:
-        rejected.append(claims[~claims["plant_id"].isin(plants["plant_id"].dropna().astype(int))])
-    return np.concatenate([table[_XY].dropna().to_numpy() for table in rejected])
-
-
 def _look(
     context: Context, empty: pd.DataFrame, counted: pd.DataFrame, weak: pd.DataFrame
 ) -> tuple[Mask, Mask]:
@@ -133,7 +131,9 @@ def _look(
         return plant, road
     weak_m = _crowns_m(context, weak)
     distance, site = KDTree(open_sites[XY_M]).query(weak_m[:, :2])
-    at_site = distance <= open_sites["reach_m"].to_numpy()[site]
+    # A large crown may lean away from its site. A small one that far off is a tuft or a weed.
+    reach_m = open_sites["reach_m"].to_numpy()[site]
+    at_site = distance <= np.minimum(reach_m, reach_m / 3 + weak_m[:, 2])
     if context.mosaic is None:
         plant[is_open], road[is_open] = _as_last_seen(context, open_sites, site[at_site])
     else:

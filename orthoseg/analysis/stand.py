@@ -100,14 +100,15 @@ def describe_sites(
     """
     if sites is None:
         return None
-    numbered, missing = sites.numbered.copy(), sites.numbered["state"] == MISSING
-    doubt = pd.Series(in_words(reasons), range(missing.sum()), object)
+    state = sites.numbered["state"].copy()
+    missing = np.flatnonzero(state == MISSING)
+    doubt = pd.Series(in_words(reasons), range(len(missing)), object)
     if plots is not None:
         plot = zones.owners(plots["geometry"].to_numpy(), sites.xy(MISSING))
         doubt = doubt.fillna(plots["count_doubt"].iloc[plot].reset_index(drop=True))
     is_withheld = (doubt.notna() & (doubt != SWINGS)).to_numpy()
-    numbered.loc[numbered.index[missing][is_withheld], "state"] = None
-    is_inferred = context.options.spacing is None
+    state.iloc[missing[is_withheld]] = None
+    numbered, is_inferred = sites.numbered.assign(state=state), context.options.spacing is None
     stand = describe_stand(
         sites.planting, numbered, context.ground, sites.sown_ground, spacing_inferred=is_inferred
     )
@@ -119,7 +120,7 @@ def describe_sites(
         if len(stand.missing):
             text = (
                 f"Layer missing_plants lists {len(stand.missing):,} sites that look empty. As the "
-                "count is in doubt there may be more, and no total is given."
+                "count is unreliable there may be more, and no total is given."
             )
             notify("sites.incomplete", text)
     return replace(stand, sites=stand.sites + int(is_withheld.sum()))
@@ -130,11 +131,11 @@ def sowing_by_spacing(
 ) -> Sowing | None:
     if sites is None or stand is None or (stand.spacing_inferred and not sites.is_planted):
         return None
-    # Plants that stand in no row are no part of it, also when the count is verified.
-    lines = context.ground.to_ground(stand.rows.geometry.to_numpy())
-    width_m = max(block.row_spacing_m for block in sites.planting.blocks)
 
     def ground() -> shapely.Geometry:
+        """That of the rows, since a verified count takes in the plants that stand in none."""
+        lines = context.ground.to_ground(stand.rows.geometry.to_numpy())
+        width_m = max(block.row_spacing_m for block in sites.planting.blocks)
         strips = shapely.buffer(lines, 0.6 * width_m, cap_style="square", join_style="mitre")
         return within(sites.sown_ground, context.ground.from_ground(shapely.union_all(strips)))
 

@@ -28,6 +28,7 @@ def number_sites(planting: Planting) -> pd.DataFrame:
     so that a correction renumbers nothing. Plants that crowd one site share its number.
     """
     empty = planting.empty[~planting.empty["state"].isin([UNPLANTED, OUTSIDE])]
+    empty = empty.drop(columns=["gap", "end", "reach_m"])
     plants = planting.plants.assign(state=FILLED)
     sites = pd.concat([plants, empty.assign(fills=True)], ignore_index=True)
     sites = sites.sort_values(["row", "along_m"], kind="stable", ignore_index=True)

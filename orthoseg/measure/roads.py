@@ -20,7 +20,7 @@ _OFF_CENTRE_M = np.array([-1.8, -0.9, 0, 0.9, 1.8])
 _ALONG_M = np.linspace(-17.5, 17.5, 15)
 _STRETCHES, _AT_SITE = np.s_[:9, 3:12, 6:], np.s_[6:9]
 """Of `_ALONG_M`: 20 m that lie behind a site, around it or ahead of it, since a road may bend."""
-_BESIDE_M = np.outer([2.8, 4.5], [-1, 1]).reshape(2, 2, 1, 1, 1, 1)
+_BESIDE_M = np.outer([2.8, 4.5], [-1, 1]).reshape(2, 2, 1, 1)
 """Of a narrow road and of a wide one, to the left and to the right."""
 _RUTS_M = (-0.8, 0.8)
 _LEAST_CONTRAST = 6.0
@@ -58,7 +58,7 @@ class Ground:
         thin = cv2.morphologyEx(lab[..., 1] - lab[..., 0], cv2.MORPH_TOPHAT, square)
         self._rut = cv2.dilate(thin, square).astype(np.float32)
         if self._is_visible.any():  # Rough ground is full of such lines.
-            self._rut -= max(np.quantile(self._rut[self._is_visible], 0.75) - _LEAST_CONTRAST, 0)
+            self._rut -= max(np.quantile(self._rut[self._is_visible], 0.6) - _LEAST_CONTRAST, 0)
 
     def roads_at(self, xy_px: Floats, row_angle: Floats) -> tuple[Mask, Mask, Floats]:
         """At each site: whether a strip crosses the rows, whether one follows them, the colour."""
@@ -71,31 +71,45 @@ class Ground:
 
     def _strips(self, sites: Points) -> Mask:
         """(sites, directions): whether a road runs that way."""
-        turn = np.exp(1j * _DIRECTIONS)[:, None, None] / self._pixel_m
-        spots = sites[:, None, None, None] + turn * (_ALONG_M + 1j * _OFF_CENTRE_M[:, None])
-        middle = self._index(spots)
-        wear = self._wear(middle, self._index(spots + turn * 1j * _BESIDE_M))
-        ruts = np.minimum(*(self._rut.take(self._index(spots + turn * 1j * m)) for m in _RUTS_M))
-        imaged, planted = _count(self._valid.take(middle)), _count(self._planted.take(middle))
-        found = np.zeros(spots.shape[:2], bool)
-        for contrast in np.stack([wear, ruts]) * self._is_visible.take(middle):
-            differs = _count(contrast > _LEAST_CONTRAST)
-            # Where the mosaic's edge cuts a road short, it must stand out the more.
-            is_long = (differs >= 6) | (_count(contrast > 2 * _LEAST_CONTRAST) >= 4)
-            is_road = (is_long & (differs >= 0.87 * imaged) & (planted == 0)).any(axis=0)
-            is_here = (contrast[..., _AT_SITE] > _LEAST_CONTRAST).any(axis=-1)
-            found |= (is_road & is_here).any(axis=-1)
-        return found
+        turn = np.exp(1j * _DIRECTIONS)[:, None] / self._pixel_m
+        centres, turns = np.broadcast_arrays(sites[:, None, None] + turn * 1j * _OFF_CENTRE_M, turn)
+        # Most strips show nothing at the site itself, and need not be followed.
+        middle, differences, ruts = self._sample(centres.ravel(), turns.ravel(), _ALONG_M[_AT_SITE])
+        squares = np.einsum("...c,...c->...", differences, differences).max(axis=0).min(axis=0)
+        shows = (np.maximum(np.sqrt(squares), ruts) > _LEAST_CONTRAST) & self._is_visible.take(
+            middle
+        )
+        found = ((shows | ~self._valid.take(middle)).sum(axis=-1) >= 2).reshape(centres.shape)
+        found[found] = self._is_road(*self._sample(centres[found], turns[found], _ALONG_M))
+        return np.asarray(found.any(axis=-1))
 
-    def _wear(self, middle: Indices, beside: Indices) -> Floats:
-        """How far each spot differs from both sides, in the way in which its whole strip does."""
-        differences = self._colour.take(middle, 0) - self._colour.take(beside, 0)
-        imaged = self._valid.take(middle).astype(np.float32)
-        usual = np.einsum("s...tc,...t->...c", differences[-1], imaged)
-        # Wheels and water wear the ground. A greener strip is grass between bare or shaded ground.
+    def _sample(
+        self, centres: Points, turns: Points, along_m: Floats
+    ) -> tuple[Indices, Floats, Floats]:
+        """Along some strips: the pixels, how they differ from those `_BESIDE_M`, and the ruts."""
+        spots, aside = centres[:, None] + turns[:, None] * along_m, 1j * turns[:, None]
+        middle, beside = self._index(spots), self._index(spots + aside * _BESIDE_M)
+        ruts = np.minimum(*(self._rut.take(self._index(spots + aside * m)) for m in _RUTS_M))
+        return middle, self._colour.take(middle, 0) - self._colour.take(beside, 0), ruts
+
+    def _is_road(self, middle: Indices, differences: Floats, ruts: Floats) -> Mask:
+        """Whether nearly all of each strip differs from both sides in one way, or holds ruts."""
+        valid = self._valid.take(middle)
+        usual = np.einsum("sntc,nt->nc", differences[-1], valid.astype(np.float32))
         usual /= np.linalg.norm(usual, axis=-1, keepdims=True) + 1e-9
-        usual *= usual[..., 1:2] > -_GREENER
-        return np.asarray(np.einsum("...tc,...c->...t", differences, usual).max(axis=0).min(axis=0))
+        # Wheels and water wear the ground. A greener strip is grass between bare or shaded ground.
+        usual *= usual[:, 1:2] > -_GREENER
+        wear = np.einsum("...ntc,nc->...nt", differences, usual).max(axis=0).min(axis=0)
+        contrast = np.stack([wear, ruts]) * self._is_visible.take(middle)
+        differs, is_free = (
+            _count(contrast > _LEAST_CONTRAST),
+            _count(self._planted.take(middle[None])) == 0,
+        )
+        # A crown may hang over a road. One that the mosaic's edge cuts short must be plain.
+        is_long = (differs >= 6) | (_count(contrast > 2 * _LEAST_CONTRAST) >= 4)
+        return np.asarray(
+            (is_free & is_long & (differs >= _count(valid[None]) - 1)).any(axis=(0, 1))
+        )
 
     def _index(self, at: Points) -> Indices:
         height, width = self._valid.shape

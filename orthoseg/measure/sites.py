@@ -24,7 +24,7 @@ NOT_MISSING = (COVERED, SEEN, UNPLANTED, DELETED)
 FILLED, UNIMAGED, OUTSIDE = "filled", "not imaged", "outside"
 """By a counted plant a little off the row; in a hole of the mosaic; off the plots or the survey."""
 XY_M, HEADING = ["east_m", "north_m"], ["heading_east", "heading_north"]
-_WAY_SHARE = 1 / 3
+_WAY_SHARE = 0.5
 """A gap with this much of it on a road or an alley is the road and its verges."""
 
 
@@ -41,10 +41,6 @@ class Planting:
     plant, 1 after its last), `XY_M`, `HEADING` and `state`."""
     spacing_m: float
     """Of the largest block."""
-
-    @property
-    def rows(self) -> list[tuple[Block, Row]]:
-        return [(block, row) for block in self.blocks for row in block.rows]
 
 
 def find_sites(
@@ -63,6 +59,7 @@ def find_sites(
     plants = _plants(whole).assign(fills=np.concatenate(fills))
     empty = _without_overlaps(plants, pd.concat(tables, ignore_index=True))
     empty["gap"] = empty.groupby(["row", "plants_before"]).ngroup()
+    del empty["plants_before"], empty["block"], plants["block"]
     mark_unplanted(empty, empty.pop("in_alley").to_numpy())
     usual_m = float(np.quantile(np.concatenate(steps_m[0]), 0.5, method="lower"))
     return Planting(tuple(whole), plants, empty, sown_m or usual_m)

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from orthoseg.measure.results import Floats
 from orthoseg.survey import geopackage as gpkg
+from orthoseg.survey.candidates import CLAIMS
 from orthoseg.survey.record import Survey
 
 MISSING_PLANTS = "missing_plants"
@@ -20,6 +21,16 @@ def deleted_sites(survey: Survey) -> Floats:
     """(N, 2): all that a person has deleted from the layer, before its last analysis or since."""
     earlier = shapely.get_coordinates(survey.features(DELETED_SITES, "points").geometry)
     return np.concatenate([earlier, _newly_deleted(survey, survey.features(MISSING_PLANTS))])
+
+
+def deleted_plants(survey: Survey) -> Floats:
+    """(N, 2): where the model found a plant that is no longer in the layer."""
+    with gpkg.connect(survey.path) as database:
+        if not gpkg.columns(database, CLAIMS):
+            return np.empty((0, 2))
+        present = "SELECT plant_id FROM plants WHERE plant_id NOTNULL"
+        rows = database.execute(f"SELECT x, y FROM {CLAIMS} WHERE plant_id NOT IN ({present})")
+        return np.array(rows.fetchall(), float).reshape(-1, 2)
 
 
 def stored_looks(survey: Survey) -> pd.DataFrame:
