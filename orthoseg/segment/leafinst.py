@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,15 +18,18 @@ from orthoseg.segment.candidates import (
     Sketches,
     cell_centres,
     frames_around,
+    most_spares,
 )
 from orthoseg.segment.masks import SoftMask, padded, separate
 from orthoseg.segment.protocol import Instance
 
-Forward = Callable[[NDArray[np.uint8]], Sequence[Floats]]
-"""(N, H, W, 3) RGB to the mask features and each level's output map."""
+Forward = Callable[[NDArray[np.uint8], float], Sequence[Any]]
+"""(N, H, W, 3) RGB to the mask features and each level's output, for each image.
 
-_PIXELS_PER_SPARE = 2500
-"""Rough ground has thousands of faint boxes in a tile, and each takes time."""
+An output is a whole (channels, h, w) map. Or it is a row for each cell, of the channels and then
+the column and row, that may leave out cells whose chance of a plant is under the number given.
+"""
+
 _CENTERNESS_POWER = 0.25
 """Less than the usual half: centerness swings with where the cells happen to fall on a plant."""
 
@@ -44,21 +48,37 @@ def _sigmoid(logits: Floats) -> Floats:
     return 1 / (1 + np.exp(-logits.clip(-30, 30)))
 
 
+def _least_chance(min_score: float) -> float:
+    """With less of a chance of a plant, no cell scores so well, however central it is."""
+    return float(min_score ** (1 / (1 - _CENTERNESS_POWER)))
+
+
+def _chances(classes: Floats) -> Floats:
+    """From logits, with the classes first."""
+    return _sigmoid(np.logaddexp.reduce(classes))
+
+
+def _as_rows(level: Floats, min_score: float) -> Floats:
+    if level.ndim == 2:
+        return level
+    rows, cols = np.nonzero(_chances(level[outputs.CLASSES]) >= _least_chance(min_score))
+    return np.column_stack([level[:, rows, cols].T, np.c_[cols, rows].astype(np.float32)])
+
+
 def detections(levels: Sequence[Floats], strides: Sequence[int], min_score: float) -> Detections:
-    """Every cell of one image's (channels, h, w) maps that scores `min_score` or more."""
+    """Every cell of one image's outputs that scores `min_score` or more."""
     parts = []
     for level, stride in zip(levels, strides, strict=True):
-        plant = _sigmoid(np.logaddexp.reduce(level[outputs.CLASSES]))
-        centred = _sigmoid(level[outputs.CENTERNESS])
+        cells, places = np.hsplit(_as_rows(level, min_score), [-2])
+        plant, centred = _chances(cells.T[outputs.CLASSES]), _sigmoid(cells.T[outputs.CENTERNESS])
         scores = plant ** (1 - _CENTERNESS_POWER) * centred**_CENTERNESS_POWER
-        rows, cols = np.nonzero(scores >= min_score)
-        cells = level[:, rows, cols].T
+        cells, places, scores = (each[scores >= min_score] for each in (cells, places, scores))
         raw = cells[:, outputs.BOX]
-        centres = (np.c_[cols, rows] + 0.5 + raw[:, :2]) * stride
+        centres = (places + 0.5 + raw[:, :2]) * stride
         halves = np.exp(raw[:, 2:].clip(-4, 4)) * stride * outputs.BOX_UNIT_STRIDES / 2
         boxes = np.c_[centres - halves, centres + halves].astype(np.float32)
         labels = cells[:, outputs.CLASSES].argmax(1)
-        parts.append((boxes, scores[rows, cols], labels, cells[:, outputs.CONTROLLER]))
+        parts.append((boxes, scores, labels, cells[:, outputs.CONTROLLER]))
     return Detections(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
@@ -94,9 +114,10 @@ def sketch(features: Floats, stride: int, cells: Detections, chosen: Sequence[Ch
         each.reshape(len(best), -1) / stride - 0.5
         for each in np.broadcast_arrays(*cell_centres(frames))
     )
-    inside = [cv2.remap(f, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE) for f in features]
+    pixels = np.moveaxis(features, 0, 2)  # As they lie in memory.
+    inside = np.asarray(cv2.remap(pixels, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
     positions = np.reshape(np.meshgrid(*[(2 * CELLS - 1) * FRAME_OVER_BOX] * 2), (2, -1))
-    logits = outputs.mask_logits(cells.parameters[best], np.stack(inside, 1), positions)
+    logits = outputs.mask_logits(cells.parameters[best], inside.swapaxes(1, 2), positions)
     return Sketches(frames, logits.reshape(-1, GRID, GRID) > 0, scores, cells.labels[best])
 
 
@@ -109,29 +130,35 @@ class LeafInstSegmenter:
     classes: Sequence[str]
     score_threshold: float
 
-    def maps(self, images: NDArray[np.uint8]) -> list[tuple[Floats, ...]]:
-        """For each image, its mask features and then its levels."""
-        return list(zip(*self.forward(padded(images, self.settings.size_multiple_px)), strict=True))
+    def maps(self, images: NDArray[np.uint8], min_score: float = 0.0) -> list[tuple[Floats, ...]]:
+        """For each image, its (8, h, w) mask features and then its levels, for `detections`."""
+        grown = padded(images, self.settings.size_multiple_px)
+        return list(zip(*self.forward(grown, _least_chance(min_score)), strict=True))
 
     def segment(self, images: NDArray[np.uint8]) -> list[list[Instance]]:
-        _, height, width, _ = images.shape
-        return [self._decode(maps, height, width, 0)[0] for maps in self.maps(images)]
+        return self._segment(images, 0)[0]
 
     def segment_with_spares(
         self, images: NDArray[np.uint8]
     ) -> tuple[list[list[Instance]], list[Sketches]]:
+        return self._segment(images, most_spares(images))
+
+    def _segment(
+        self, images: NDArray[np.uint8], room: int
+    ) -> tuple[list[list[Instance]], list[Sketches]]:
         _, height, width, _ = images.shape
-        most = height * width // _PIXELS_PER_SPARE + 1
-        decoded = [self._decode(maps, height, width, most) for maps in self.maps(images)]
+        least = min(self.score_threshold * (LEAST_SPARE if room else 1), LEAST_VOTE)
+        decoded = [
+            self._decode(maps, height, width, least, room) for maps in self.maps(images, least)
+        ]
         return [found for found, _ in decoded], [spares for _, spares in decoded]
 
     def _decode(
-        self, maps: Sequence[Floats], height: int, width: int, most_spares: int
+        self, maps: Sequence[Floats], height: int, width: int, least: float, room: int
     ) -> tuple[list[Instance], Sketches]:
         threshold, stride = self.score_threshold, self.settings.mask_stride
-        least = min(LEAST_SPARE * threshold if most_spares else threshold, LEAST_VOTE)
         cells = detections(maps[1:], self.settings.strides, least)
-        plants, spares = choose(cells.boxes, cells.scores, threshold, most_spares)
+        plants, spares = choose(cells.boxes, cells.scores, threshold, room)
         masks = []
         for best, box, score in plants:
             if soft := soft_mask(maps[0], stride, cells.parameters[best], box, height, width):

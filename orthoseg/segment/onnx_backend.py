@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
+
+IMAGE, LEAST_CHANCE = "image", "least_chance"
 
 
 def _threads() -> int:
@@ -28,7 +31,12 @@ class OnnxForward:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.intra_op_num_threads = _threads()
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._gives_whole_maps = len(self._session.get_inputs()) == 1
 
-    def __call__(self, images: NDArray[np.uint8]) -> Sequence[NDArray[np.float32]]:
-        maps: list[NDArray[np.float32]] = self._session.run(None, {"images": images})
-        return maps
+    def __call__(self, images: NDArray[np.uint8], least_chance: float = 0.0) -> Sequence[Any]:
+        if self._gives_whole_maps:  # as in model folders of release 0.1.0
+            return list(self._session.run(None, {"images": images}))
+        least = np.array(least_chance, np.float32)
+        each = [self._session.run(None, {IMAGE: one[None], LEAST_CHANCE: least}) for one in images]
+        features, *levels = zip(*each, strict=True)
+        return [[np.moveaxis(one[0], 2, 0) for one in features], *levels]

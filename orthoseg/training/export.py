@@ -1,126 +1,120 @@
-"""LeafInst as an ONNX graph, in single precision or in int8."""
+"""LeafInst as an ONNX graph, in single precision or in int8.
+
+The graph takes one (1, H, W, 3) image of bytes, of any size, and the least chance of a plant that
+is of interest. It gives (1, h, w, 8) mask features, and each level's rows of `SparseLevel`.
+"""
 
 import io
-import logging
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import deepcopy
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from numpy.typing import NDArray
-from onnxruntime import quantization
 from torch import Tensor, nn
-from torch.nn.functional import linear, pad
 
-from orthoseg.networks.backbone import IMAGENET_MEAN, IMAGENET_STD
-from orthoseg.networks.build import Network
+from orthoseg.networks.leafinst.network import LeafInst
+from orthoseg.segment.onnx_backend import IMAGE, LEAST_CHANCE
+from orthoseg.training.compression import compressed
+from orthoseg.training.int8_graph import quantise
+from orthoseg.training.int8_layers import OnBytes, remake
+from orthoseg.training.sparse_head import SparseLevel, whole_maps
 
-# Rounding these to 8 bits costs accuracy and saves little: the last layers, and sampling offsets.
-_KEPT_IN_FLOAT = (
-    "/box/",
-    "/box_",
-    "/classes",
-    "/controller",
-    "/mask_branch/output",
-    "/deformable",
-    "/gate",
-)
+_CROPS_FOR_RANGES = 16
+"""More would only add rarer extremes, and so coarsen the steps."""
 
 
-def _on_blocks(first: nn.Conv2d) -> nn.Module:
-    """A 3 x 3 or 7 x 7 convolution of stride 2, remade to read 2 x 2 pixels as 12 channels."""
-    outputs, side = first.out_channels, (first.kernel_size[0] + 1) // 2
-    taps = pad(first.weight.detach(), (1, 0, 1, 0)).reshape(outputs, 3, side, 2, side, 2)
-    remade = nn.Conv2d(12, outputs, side, bias=False)
-    remade.weight = nn.Parameter(taps.permute(0, 3, 5, 1, 2, 4).reshape(outputs, 12, side, side))
-    before, after = side // 2, side // 2 - 1
-    return nn.Sequential(nn.ZeroPad2d((before, after, before, after)), remade)
+class _Dense(nn.Module):
+    """The image to the mask features and each level's `whole_maps`: the part for int8."""
 
-
-class _FromBytes(nn.Module):
-    """Takes (N, H, W, 3) bytes, as tiles come.
-
-    ONNX Runtime is slow on three channels: standardising them and the first convolution would take
-    a fifth of the time. Both are done on blocks of pixels instead, with the same result.
-    """
-
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: LeafInst) -> None:
         super().__init__()
-        self.network = deepcopy(network).cpu()
-        self.network.backbone.standardise = nn.Identity()
-        stem = self.network.get_submodule("backbone.stem")
+        self.network = network = deepcopy(network)
+        network.backbone.standardise = nn.Identity()
+        stem = network.backbone.stem
         name, first = next((n, m) for n, m in stem.named_modules() if isinstance(m, nn.Conv2d))
-        stem.set_submodule(name, _on_blocks(first))
-        mean, std = (torch.tensor(each).repeat(4) for each in (IMAGENET_MEAN, IMAGENET_STD))
-        self._gains, self._offsets = torch.diag(1 / (255 * std)), -mean / std
+        stem.set_submodule(name, OnBytes(first))
+        remake(network.mask_branch)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        count, height, width, _ = images.shape
-        blocks = images.reshape(count, height // 2, 2, width // 2, 6).transpose(2, 3)
-        standard = linear(blocks.reshape(-1, 12).float(), self._gains, self._offsets)
-        pixels = standard.reshape(count, height // 2, width // 2, 12).permute(0, 3, 1, 2)
-        maps: tuple[Tensor, ...] = self.network(pixels)
-        return maps
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        features, pyramid = self.network.features(image)
+        maps = (whole_maps(self.network.head, each, level) for level, each in enumerate(pyramid))
+        return features.permute(0, 2, 3, 1), *chain(*maps)
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter and the quantiser give advice that is of no use to whoever is training."""
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(logging.NOTSET)
+class _Sparse(nn.Module):
+    def __init__(self, network: LeafInst) -> None:
+        super().__init__()
+        levels = range(network.settings.levels)
+        self.levels = nn.ModuleList(SparseLevel(network.head, level) for level in levels)
+
+    def forward(self, least_chance: Tensor, *maps: Tensor) -> tuple[Tensor, ...]:
+        each = len(maps) // len(self.levels)
+        return tuple(
+            level(least_chance, *maps[number * each : (number + 1) * each])
+            for number, level in enumerate(self.levels)
+        )
 
 
-def export_graph(network: Network) -> bytes:
-    """A graph for any batch and image size."""
-    side = 2 * network.settings.size_multiple_px
+def _traced(
+    part: nn.Module, inputs: dict[str, Tensor], outputs: list[str], sized: dict[str, list[int]]
+) -> onnx.ModelProto:
+    """`sized` names the axes that vary with the image."""
     graph = io.BytesIO()
-    with _quietly():
-        # The tracing exporter takes a tenth of the time, which counts in a five-minute budget.
-        torch.onnx.export(
-            _FromBytes(network).eval(),
-            (torch.zeros(1, side, side, 3, dtype=torch.uint8),),
-            graph,  # type: ignore[arg-type]
-            input_names=["images"],
-            dynamic_axes={"images": {0: "count", 1: "height", 2: "width"}},
-            opset_version=17,
-            dynamo=False,
+    # The tracing exporter takes a tenth of the time, which counts in a five-minute budget.
+    torch.onnx.export(
+        part.eval(),
+        tuple(inputs.values()),
+        graph,  # type: ignore[arg-type]
+        input_names=list(inputs),
+        output_names=outputs,
+        dynamic_axes=sized,
+        opset_version=17,
+        dynamo=False,
+    )
+    return onnx.load_from_string(graph.getvalue())
+
+
+def _simplified(model: onnx.ModelProto) -> bytes:
+    """With the work done that ONNX Runtime would repeat at each load, and that suits any CPU."""
+    with TemporaryDirectory() as scratch:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(Path(scratch, "graph.onnx"))
+        options.log_severity_level = 3
+        onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        simple = onnx.load(options.optimized_model_filepath)
+    # It lists all sets of operators that it knows, of which an older release would refuse some.
+    used = {node.domain for node in simple.graph.node}
+    sets = [each for each in simple.opset_import if each.domain in used]
+    del simple.opset_import[:], simple.graph.value_info[:]
+    simple.opset_import.extend(sets)
+    return bytes(simple.SerializeToString())
+
+
+def export_graph(network: LeafInst, typical: Sequence[NDArray[np.uint8]] = ()) -> bytes:
+    """In single precision; or in int8, fitted to `typical` (H, W, 3) crops of one size."""
+    network = compressed(network, typical) if len(typical) else deepcopy(network).cpu().eval()
+    dense, side = _Dense(network), 2 * network.settings.size_multiple_px
+    image = torch.zeros(1, side, side, 3, dtype=torch.uint8)
+    # The exporter gives advice that is of no use to whoever is training.
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        maps = {f"map{number}": each for number, each in enumerate(dense(image)[1:])}
+        sized = {name: [2, 3] for name in maps}
+        first = _traced(
+            dense, {IMAGE: image}, ["features", *maps], sized | {IMAGE: [1, 2], "features": [1, 2]}
         )
-    return graph.getvalue()
-
-
-class _Calibration(quantization.CalibrationDataReader):
-    def __init__(self, images: Sequence[NDArray[np.uint8]]) -> None:
-        self._feeds = ({"images": image[None]} for image in images)
-
-    def get_next(self) -> dict[str, NDArray[np.uint8]] | None:
-        return next(self._feeds, None)
-
-
-def quantise(graph: bytes, images: Sequence[NDArray[np.uint8]]) -> bytes:
-    """The graph in int8, with ranges taken from typical (H, W, 3) `images`."""
-    with TemporaryDirectory() as scratch, _quietly():
-        raw, prepared, result = (Path(scratch, f"{name}.onnx") for name in ("a", "b", "c"))
-        raw.write_bytes(graph)
-        quantization.quant_pre_process(raw, prepared, skip_symbolic_shape=True)
-        nodes = onnx.load(prepared).graph.node
-        quantization.quantize_static(
-            prepared,
-            result,
-            _Calibration(images),
-            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
-            nodes_to_exclude=[n.name for n in nodes if any(p in n.name for p in _KEPT_IN_FLOAT)],
-            activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8,
-            per_channel=True,
-            reduce_range=True,  # 8-bit weights overflow on processors without VNNI
-        )
-        return result.read_bytes()
+        if len(typical):
+            quantise(first, ({IMAGE: crop[None]} for crop in typical[:_CROPS_FOR_RANGES]))
+        levels = [f"level{level}" for level in range(network.settings.levels)]
+        second = _traced(_Sparse(network), {LEAST_CHANCE: torch.tensor(0.0), **maps}, levels, sized)
+    second = onnx.compose.add_prefix(second, "cells", rename_inputs=False, rename_outputs=False)
+    whole = onnx.compose.merge_graphs(first.graph, second.graph, [(name, name) for name in maps])
+    first.graph.CopyFrom(whole)
+    return _simplified(first)

@@ -1,15 +1,17 @@
 """From a trained network to a model folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from itertools import count, islice
+from math import ceil
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from orthoseg.datasets.records import LabelledImage
-from orthoseg.networks.build import Network
-from orthoseg.networks.settings import LeafInstSettings
+from orthoseg.networks.leafinst.network import LeafInst
 from orthoseg.notices import notify
 from orthoseg.segment.folder import CARD, GRAPH, WEIGHTS, ModelSettings, write_settings
 from orthoseg.segment.leafinst import LeafInstSegmenter
@@ -24,7 +26,7 @@ from orthoseg.training.verdict import Verdict
 from orthoseg.training.weights import half_precision
 
 _INT8_COST_F1 = 0.01
-_CALIBRATION_STEPS = 4
+_TYPICAL_PIXELS, _TYPICAL_PIXELS_A_SECOND = (6e5, 5e6), 2000
 
 
 @dataclass(frozen=True)
@@ -45,30 +47,30 @@ class Trained:
     minutes: float
 
 
+def typical_crops(data: TrainingData, seconds: float) -> list[NDArray[np.uint8]]:
+    """To fit the int8 graph to. A longer training is given more, as its fields vary more."""
+    wanted = np.clip(seconds * _TYPICAL_PIXELS_A_SECOND, *_TYPICAL_PIXELS)
+    crops = (image.pixels() for step in count() for image in data.sampler[step])
+    return list(islice(crops, ceil(wanted / data.sampler.schedule.crop_px**2)))
+
+
 def _export(
-    network: Network, data: TrainingData, scores: Scores | None, subject: Subject
+    network: LeafInst, data: TrainingData, scores: Scores | None, subject: Subject, seconds: float
 ) -> tuple[bytes, str, Scores | None, str]:
     """The graph, its precision, its scores, and why that precision."""
     from orthoseg.segment.onnx_backend import OnnxForward
-    from orthoseg.training.export import export_graph, quantise
+    from orthoseg.training.export import export_graph
 
-    graph = export_graph(network)
-    if (
-        scores is None
-        or not scores.whole.true
-        or not isinstance(network.settings, LeafInstSettings)
-    ):
-        return graph, "float32", scores, "The graph is float32, since int8 could not be checked."
-    crops: Sequence[LabelledImage] = [
-        image for step in range(_CALIBRATION_STEPS) for image in data.sampler[step]
-    ]
-    small = quantise(graph, [image.pixels() for image in crops])
+    if scores is None or not scores.whole.true:
+        reason = "The graph is float32, since int8 could not be checked."
+        return export_graph(network), "float32", scores, reason
+    small = export_graph(network, typical_crops(data, seconds))
     segmenter = LeafInstSegmenter(OnnxForward(small), network.settings, data.classes, THRESHOLDS[0])
     rounded = validate(segmenter, data.validation, subject)
     compared = f"F1 is {rounded.merit:.3f} in int8 and {scores.merit:.3f} in float32"
     if scores.merit - rounded.merit < _INT8_COST_F1:
         return small, "int8", rounded, f"The graph is int8: {compared}."
-    return graph, "float32", scores, f"The graph is float32: {compared}."
+    return export_graph(network), "float32", scores, f"The graph is float32: {compared}."
 
 
 def finish(
@@ -79,9 +81,11 @@ def finish(
     weights = half_precision(network)
     scores = fit.scores or held_out_scores(network, data)
     graph, reason = None, ""
-    if isinstance(network.settings, LeafInstSettings):
+    if isinstance(network, LeafInst):
         if find_spec("onnx") and find_spec("onnxruntime"):
-            graph, precision, scores, reason = _export(network, data, scores, settings.subject)
+            graph, precision, scores, reason = _export(
+                network, data, scores, settings.subject, fit.seconds
+            )
             settings = replace(settings, graph_precision=precision)
         else:
             awaits_export = True

@@ -98,12 +98,16 @@ class LeafInst(nn.Module):
             whole_fine=settings.fusion == "tcfu_paper",
         )
 
-    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+    def features(self, images: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The mask features, and the pyramid that the head reads."""
         maps = self.backbone(images)
         pyramid = self.neck(maps[1:])
         for coarser in self.coarser:
             pyramid.append(coarser(pyramid[-1]))
-        features = self.mask_branch([*maps[self.details], *pyramid[: self.fused_levels]])
+        return self.mask_branch([*maps[self.details], *pyramid[: self.fused_levels]]), pyramid
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        features, pyramid = self.features(images)
         return features, *(self.head(level, index) for index, level in enumerate(pyramid))
 
     def losses(self, pixels: Tensor, images: Sequence[LabelledImage]) -> dict[str, Tensor]:

@@ -1,0 +1,129 @@
+"""Layers remade to give the same values in shapes that ONNX Runtime's int8 kernels are quick at.
+
+Those kernels keep a pixel's channels together, so neighbouring pixels can be read as the channels
+of one at no cost. They work out 16 channels at a time, and have no transposed convolution.
+"""
+
+from math import ceil
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+from torch.nn.utils import fuse_conv_bn_eval
+
+from orthoseg.networks.backbone import IMAGENET_MEAN, IMAGENET_STD
+
+KERNEL_CHANNELS = 16
+MID_GREY = 114
+"""Taken from the bytes, so that the rounding of the first weights adds up to little."""
+
+
+def conv_with(weight: Tensor, bias: Tensor | None, **settings: Any) -> nn.Conv2d:
+    outputs, inputs, down, across = weight.shape
+    conv = nn.Conv2d(inputs, outputs, (down, across), bias=False, **settings)
+    conv.weight = nn.Parameter(weight.contiguous(), requires_grad=False)
+    conv.bias = None if bias is None else nn.Parameter(bias, requires_grad=False)
+    return conv
+
+
+def _pixels_apart(wide: Tensor, channels: int, rows: int = 1) -> Tensor:
+    """(1, n x channels, h, rows x w) to (1, channels, rows x h, n x w)."""
+    in_memory = wide.permute(0, 2, 3, 1)
+    return in_memory.reshape(1, rows * in_memory.shape[1], -1, channels).permute(0, 3, 1, 2)
+
+
+class OnBytes(nn.Module):
+    """Standardising, and a first convolution of stride 2, on (1, H, W, 3) bytes as tiles come.
+
+    It reads neighbouring pixels as one, and pads with the colour that would standardise to zero.
+    """
+
+    def __init__(self, first: nn.Conv2d) -> None:
+        super().__init__()
+        mean, std = (255 * torch.tensor(each) for each in (IMAGENET_MEAN, IMAGENET_STD))
+        weight = first.weight.detach() / std.view(3, 1, 1)
+        bias = (weight * (MID_GREY - mean).view(3, 1, 1)).sum((1, 2, 3))
+        self.channels, _, down, across = weight.shape
+        at_once = 2 if self.channels <= KERNEL_CHANNELS else 1
+        self.joined = joined = 2 * at_once
+        span = ceil((across + joined - 2) / joined) * joined
+        shifted = torch.cat([pad(weight, (n, span - across - n)) for n in range(0, joined, 2)])
+        taps = shifted.unflatten(3, (-1, joined)).permute(0, 4, 1, 2, 3).flatten(1, 2)
+        self.conv = conv_with(taps, bias.repeat(at_once), stride=(first.stride[0], 1))
+        self.sides, self.ends = (across // 2, span - joined - across // 2), down // 2
+        self.colour = mean.round().byte()
+
+    def forward(self, image: Tensor) -> Tensor:
+        left, right = (self.colour.expand(1, image.shape[1], each, 3) for each in self.sides)
+        image = torch.cat((left, image, right), 2)
+        if self.ends:
+            ends = self.colour.expand(1, self.ends, image.shape[2], 3)
+            image = torch.cat((ends, image, ends), 1)
+        joined = image.reshape(1, image.shape[1], -1, 3 * self.joined).permute(0, 3, 1, 2)
+        answer = self.conv(_LessMidGrey.apply(joined))
+        return answer if self.joined == 2 else _pixels_apart(answer, self.channels)
+
+
+class _LessMidGrey(torch.autograd.Function):
+    """Exported as dequantising, so that an int8 graph can take the bytes as they are."""
+
+    @staticmethod
+    def forward(_context: Any, image: Tensor) -> Tensor:
+        return image.float() - MID_GREY
+
+    @staticmethod
+    def symbolic(graph: Any, image: Any) -> Any:
+        numbers = torch.tensor(1.0), torch.tensor(MID_GREY, dtype=torch.uint8)
+        scale, zero = (graph.op("Constant", value_t=each) for each in numbers)
+        return graph.op("DequantizeLinear", image, scale, zero)
+
+
+class _InPairs(nn.Module):
+    """A 3 x 3 convolution with few outputs, worked out for two neighbouring pixels at once."""
+
+    def __init__(self, conv: nn.Conv2d, after: nn.Module) -> None:
+        super().__init__()
+        weight, bias = conv.weight.detach(), conv.get_parameter("bias").detach()
+        both = torch.cat((pad(weight, (0, 1)), pad(weight, (1, 0))))
+        self.conv = conv_with(both, bias.repeat(2), stride=(1, 2), padding=1)
+        self.after, self.channels = after, conv.out_channels
+
+    def forward(self, features: Tensor) -> Tensor:
+        return _pixels_apart(self.after(self.conv(features)), self.channels)
+
+
+class _Upsampling(nn.Module):
+    """A 2 x 2 transposed convolution, as one 1 x 1 convolution for each of its rows."""
+
+    def __init__(self, up: nn.ConvTranspose2d) -> None:
+        super().__init__()
+        bias, self.channels = up.get_parameter("bias").detach().repeat(2), up.out_channels
+        rows = up.weight.detach().permute(2, 3, 1, 0).flatten(1, 2)
+        self.rows = nn.ModuleList(conv_with(row[..., None, None], bias) for row in rows)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return _pixels_apart(torch.cat([row(features) for row in self.rows], 3), self.channels, 2)
+
+
+def _is_narrow(layer: nn.Module) -> bool:
+    return (
+        isinstance(layer, nn.Conv2d)
+        and layer.kernel_size == (3, 3)
+        and 2 * layer.out_channels <= KERNEL_CHANNELS
+    )
+
+
+def remake(module: nn.Module) -> None:
+    """Replace the layers of a mask branch that have a quicker form, in place."""
+    for name, child in module.named_children():
+        layer: Any = child
+        if isinstance(layer, nn.ConvTranspose2d):
+            setattr(module, name, _Upsampling(layer))
+        elif _is_narrow(layer):
+            setattr(module, name, _InPairs(layer, nn.Identity()))
+        elif isinstance(layer, nn.Sequential) and _is_narrow(layer[0]):
+            conv, norm, relu = layer
+            setattr(module, name, _InPairs(fuse_conv_bn_eval(conv, norm), relu))
+        else:
+            remake(layer)
