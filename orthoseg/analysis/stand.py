@@ -129,7 +129,10 @@ def describe_sites(
 def sowing_by_spacing(
     context: Context, sites: Sites | None, stand: Stand | None, plants: pd.DataFrame
 ) -> Sowing | None:
-    if sites is None or stand is None or (stand.spacing_inferred and not sites.is_planted):
+    if sites is None or stand is None:
+        return None
+    is_plantation = sites.is_planted and stand.plants_in_rows >= plants["counted"].sum() / 2
+    if stand.spacing_inferred and not is_plantation:
         return None
 
     def ground() -> shapely.Geometry:
@@ -149,10 +152,7 @@ def sowing_by_spacing(
 
 
 def stand_rate(
-    sowing: Sowing | None,
-    verification: Verification | None,
-    *,
-    in_doubt: bool,
+    sowing: Sowing | None, verification: Verification | None, *, in_doubt: bool
 ) -> StandRate | None:
     """By the verified count where there is one. It is never over 100."""
     if sowing is None or not sowing.sites:

@@ -104,6 +104,8 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield "Gaps", "not given, since the count is unreliable"
         else:
             yield "Gaps", f"{rows['gaps']:,}, with {missing:,} plants missing {spacing}"
+            if missing:
+                yield "", "each is in missing_plants.csv; --format gpx gives waypoints for a crew"
     elif summary["count"] and things == "plants":
         pattern = summary["pattern"]
         spread = f"; the pattern is {pattern['verdict']}" if pattern else ""

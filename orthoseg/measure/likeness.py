@@ -12,7 +12,7 @@ PLANT_PX = 8
 """A plant is looked at in about this many pixels across."""
 FEWEST_EXAMPLES = 10
 _VOTERS, _SURE_VOTES, _POSSIBLE_VOTES = 10, 8, 3
-_USUAL_SHARE = 0.9
+_USUAL_SHARE, _MOST_MISTAKEN = 0.9, 0.1
 
 
 def looks_at(rgb: NDArray[np.uint8], xy_px: Floats, plant_px: float) -> Floats:
@@ -37,6 +37,10 @@ class Likeness:
         spread = np.cov(plants.T) + np.diag(self._scale / 5) ** 2
         self._whiten = np.linalg.cholesky(np.linalg.inv(spread))
         self._limit = max(np.quantile(self._oddness(plants), _USUAL_SHARE), 3.0)
+        # Where much of the ground passes for plants, the picture would hide every missing one.
+        self._tells_apart = np.sum(self._votes(ground) >= _SURE_VOTES) <= _MOST_MISTAKEN * len(
+            ground
+        )
 
     def is_plant(self, looks: Floats) -> Mask:
         """Like the plants, and within their range: a roof or a rock is no ground either."""
@@ -46,7 +50,7 @@ class Likeness:
 
     def is_like_plants(self, looks: Floats) -> Mask:
         """Far more like them than like any kind of ground."""
-        return np.asarray(self._votes(looks) >= _SURE_VOTES)
+        return np.asarray((self._votes(looks) >= _SURE_VOTES) & self._tells_apart)
 
     def may_be_plant(self, looks: Floats) -> Mask:
         """Not plainly ground. That is enough where the model, too, nearly found a plant."""
