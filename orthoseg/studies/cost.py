@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from unittest.mock import patch
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,9 +30,13 @@ def size(segmenter: Segmenter, images: Sequence[LabelledImage]) -> dict[str, flo
 
     image = sorted(images, key=lambda one: one.width * one.height)[len(images) // 2]
     modules: set[torch.nn.Module] = set()
-    watch = torch.nn.modules.module.register_module_forward_pre_hook(lambda m, _: modules.add(m))
-    # The counter does not see into the fused kernel for attention on a CPU.
-    with watch, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+    with (
+        torch.nn.modules.module.register_module_forward_pre_hook(lambda one, _: modules.add(one)),
+        sdpa_kernel(SDPBackend.MATH),  # The counter does not see into a CPU's fused attention.
+        # Its hooks for a backward pass fail on RF-DETR's queries, which are views of a parameter.
+        patch("torch.utils.module_tracker.register_multi_grad_hook"),
+        FlopCounterMode(display=False) as counter,
+    ):
         segmenter.segment(_tile(image))
     parameters = {parameter for module in modules for parameter in module.parameters()}
     return {

@@ -22,6 +22,7 @@ from orthoseg.progress import silent
 from orthoseg.segment.folder import read_settings
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.rf_detr import RfDetrSegmenter
+from orthoseg.studies.cost import size
 from orthoseg.training.recipe import Schedule, parse_recipe
 from orthoseg.training.sampler import Pool, Sampler
 from orthoseg.training.yolo_data import write_crops, zoom_range
@@ -65,6 +66,7 @@ def train_with_a_pause(folder, text):
     [found] = segmenter.segment(np.tile(FIELD.pixels(), (2, 2, 1))[None, :50, :70])
     assert segmenter.classes == ("kale",)
     assert all(i.row + len(i.mask) <= 50 and i.col + i.mask.shape[1] <= 70 for i in found)
+    assert size(segmenter, [FIELD])["gflops"] > 0
     return load_file(folder / "model" / "weights.safetensors")
 
 
