@@ -13,15 +13,21 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 import pytest
+from geopandas import GeoDataFrame
 from PIL import Image
 
 import orthoseg
 from orthoseg import palette
+from orthoseg.mosaic.display import Display
+from orthoseg.outputs.heading import Heading
+from orthoseg.outputs.qgis.site import write_site
 from orthoseg.outputs.qgis.styles import add_styles
 from orthoseg.survey import verification
 from orthoseg.survey.record import Survey
 from tests.id_fields import write_raster
 from tests.leafy_fields import Leaves, Lesions, Plants, rosettes
+from tests.surveyed_field import CRS, SHAPE, point
+from tests.surveyed_field import write_raster as write_bands
 from tests.trial_surveys import AWKWARD, survey_trial
 
 QGIS_PYTHON = os.environ.get("QGIS_PYTHON", "/usr/bin/python3")
@@ -166,3 +172,14 @@ def test_a_broken_style_or_a_lost_mosaic_still_gives_a_project(survey):
     sources = [each.text for each in ElementTree.parse(survey / "survey.qgs").iter("datasource")]
     assert "./survey.gpkg|layername=plants" in sources
     assert not any(source.startswith("..") or "gone" in source for source in sources)
+
+
+def test_a_sites_project_draws_the_mosaic_as_the_model_saw_it(qgis, tmp_path):
+    soil = np.reshape([900, 1100, 1500], (3, 1, 1)) * np.ones(SHAPE)
+    mosaic = write_bands(tmp_path / "blue first.tif", soil.astype(np.uint16))
+    places = [point(1, 1), point(7, 5)]
+    tracks = GeoDataFrame({"fate": ["gone", "present"]}, geometry=places, crs=CRS)
+    display = Display({"red": (3, 2550), "green": (2, 2550), "blue": (1, 2550)}, 1.0, None)
+    write_site(tmp_path / "survey.gpkg", tracks, None, mosaic, display, Heading("North"), tmp_path)
+    assert qgis("look", tmp_path)["layout"]["texts"]["title"] == "North"
+    assert share_near(tmp_path / "layout.png", (150, 110, 90)) > 0.3

@@ -106,6 +106,18 @@ def test_the_map_zooms_to_a_plant_and_prints_whole(demo, chromium, tmp_path):
     assert f"Across {100 * plant['length_m']:.1f} cm" in card
     assert page.inner_text("#plants .margin").startswith("1 m") and not faults
 
+    def view():
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        return np.array(page.get_attribute("#plants .sheet", "viewBox").split(), float)
+
+    (left, _, width, _), box = view(), sheet.bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + box["height"] / 2)
+    page.mouse.up()
+    assert view()[0] == pytest.approx(left + width / 4, abs=1)
+    sheet.dblclick()
+    assert view()[2] == pytest.approx(width / 2)
+
     page.pdf(path=(pdf := tmp_path / "report.pdf"), format="A4")
     assert page.get_attribute("#plants .sheet", "viewBox").startswith("0 0 1000 ")
     page.set_viewport_size({"width": 360, "height": 700})

@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Layout:
     north_arrow: str = b64encode(_NORTH_ARROW).decode()
 
     @classmethod
-    def of(cls, heading: Heading, answer: str, crs: str, bounds: Sequence[float]) -> "Layout":
+    def of(cls, heading: Heading, answer: str, crs: Any, bounds: Sequence[float]) -> "Layout":
         """A4, upright for a tall field, with the legend beside the map."""
         ground = GroundFrame.around(crs, bounds)
         (left, bottom), (right, top) = np.reshape(bounds, (2, 2))

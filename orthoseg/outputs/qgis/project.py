@@ -18,12 +18,13 @@ from orthoseg.measure.indices import TITLES
 from orthoseg.mosaic.display import Display, display_of
 from orthoseg.mosaic.joined import JOINED_FILE
 from orthoseg.mosaic.reader import Mosaic
-from orthoseg.outputs.heading import Heading, survey_heading
+from orthoseg.outputs.heading import survey_heading
 from orthoseg.outputs.indices import MAP_FILES
 from orthoseg.outputs.qgis.layout import Layout
 from orthoseg.outputs.qgis.looks import LAYERS, WORKING_LAYERS, render
 from orthoseg.outputs.qgis.styles import default_styles, signature
 from orthoseg.outputs.report.answer import answer
+from orthoseg.outputs.weight_names import exported_name
 
 _MAPS = {
     "weed_cover.tif": ("Weed cover (%)", palette.WEEDS),
@@ -91,43 +92,32 @@ def write_project(
         layers.append(_Layer(_id("mosaic"), mosaic.path.stem, source, crs, True, display=display))
 
     heading, bounds = survey_heading(results, mosaic), results.footprint.bounds
-    # The file's columns say dry weight, whatever was weighed.
-    weight = results.weight_name.replace(" ", "_")
-    aliases = {f"dry_weight{end}": weight + end for end in ("_g", "_low_g", "_high_g", "_g_per_m2")}
+    weights = [f"dry_weight_{unit}" for unit in ("g", "low_g", "high_g", "g_per_m2")]
+    aliases = {name: exported_name(name, results.weight_name) for name in weights}
     is_checked = results.verified or results.count_check or results.doubts
     sentence = answer(results).sentence + ("" if is_checked else " The count is not verified.")
-    text = _project(layers, crs, bounds, heading, sentence, aliases)
+    text = _project(layers, crs, Layout.of(heading, sentence, results.crs, bounds), aliases)
     path = folder / next(name for name in _names() if not _saved_by_a_person(home / name))
     path.write_text(f"{text}\n<!-- {signature(text)} -->", encoding="utf-8")
     return path
 
 
 def project_of(
-    gpkg: Path, name: str, mosaic: Path, display: Display | None, heading: Heading, home: Path
+    gpkg: Path, name: str, mosaic: Path, display: Display | None, layout: Layout, home: Path
 ) -> str:
     """A project that shows another styled GeoPackage, to be called `name` in `home`."""
     with closing(sqlite3.connect(gpkg)) as database:
         layers = list(_vector_layers(database, name))
-        bounds = database.execute(
-            "SELECT min(min_x), min(min_y), max(max_x), max(max_y) FROM gpkg_contents"
-        ).fetchone()
     crs = layers[0].crs
     if mosaic.is_file():
         source = _relative(mosaic, home.resolve())
         layers.append(_Layer(_id("mosaic"), mosaic.stem, source, crs, True, display=display))
-    return _project(layers, crs, bounds, heading, "", {})
+    return _project(layers, crs, layout, {})
 
 
-def _project(
-    layers: Sequence[_Layer],
-    crs: _Crs,
-    bounds: Sequence[float],
-    heading: Heading,
-    sentence: str,
-    aliases: dict[str, str],
-) -> str:
-    layout = Layout.of(heading, sentence, crs.wkt, bounds)
-    values = {"crs": crs, "bounds": bounds, "layers": layers, "aliases": aliases}
+def _project(layers: Sequence[_Layer], crs: _Crs, layout: Layout, aliases: dict[str, str]) -> str:
+    """It opens on the ground that its layout shows."""
+    values = {"crs": crs, "bounds": layout.sheet.bounds, "layers": layers, "aliases": aliases}
     return _with_styles(render("project.qgs", layout=layout, **values), layers)
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import shapely
 from geopandas import GeoDataFrame
 
 from orthoseg import palette
 from orthoseg.mosaic.display import Display
 from orthoseg.outputs.heading import Heading
+from orthoseg.outputs.qgis.layout import Layout
 from orthoseg.outputs.qgis.looks import Look, Rule, Style
 from orthoseg.outputs.qgis.project import project_of
 from orthoseg.outputs.qgis.styles import add_styles
@@ -37,5 +39,7 @@ def write_site(
         for fate, colour in palette.FATES.items()
     ]
     add_styles(path, {"tracks": Style("marker", rules)})
-    text = project_of(path, name_for(path.name), mosaic, display, heading, home)
+    shapes = [shapely.box(*layer.total_bounds) for layer in (tracks, plots) if layer is not None]
+    layout = Layout.of(heading, "", tracks.crs, shapely.total_bounds(shapes).tolist())
+    text = project_of(path, name_for(path.name), mosaic, display, layout, home)
     path.with_suffix(".qgs").write_text(text, encoding="utf-8")

@@ -1,22 +1,18 @@
 """What a survey found, in sentences for the person who paid for it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from orthoseg.analysis.results import Results
 from orthoseg.measure import doubts
-from orthoseg.measure.weeds import Weeds
 from orthoseg.outputs.report.groups import Trait
 from orthoseg.outputs.report.numbers import AREA, MASS, counted, fixed, number, percent, quantity
 from orthoseg.outputs.report.tables import cut, has_values, unreliable_counts
 
-_WEEDY_PERCENT = 0.5
 _DOUBTS = {
     doubts.CLOSED: "the plants have grown together and cannot be told apart",
     doubts.MISSED: "most of the foliage was not recognised as plants",
     doubts.DISAGREES: "checks on sample patches gave a very different number",
-    doubts.LOW_CONFIDENCE: "many of the plants were hard to recognise",
-    doubts.SWINGS: "many of the plants were hard to recognise",
 }
 
 
@@ -38,9 +34,10 @@ class Answer:
     further: Sequence[Finding] = ()
 
 
-def why_in_doubt(reasons: Iterable[str]) -> str:
+def why_in_doubt(reasons: Collection[str]) -> str:
     """The gravest of `measure.doubts.REASONS`, as a clause; empty without any."""
-    return next((clause for reason, clause in _DOUBTS.items() if reason in reasons), "")
+    plain = (clause for reason, clause in _DOUBTS.items() if reason in reasons)
+    return next(plain, "many of the plants were hard to recognise") if reasons else ""
 
 
 def count_clause(count: int, subject: str, where: str, *, in_doubt: bool) -> str:
@@ -50,12 +47,6 @@ def count_clause(count: int, subject: str, where: str, *, in_doubt: bool) -> str
     if in_doubt:
         return f"{counted(count, subject)} {verb} found {where}, but that count is unreliable"
     return f"{counted(count, subject)} {verb} counted {where}"
-
-
-def notable_weeds(results: Results) -> Weeds | None:
-    """A few weeds that nobody asked about are no part of the answer."""
-    weeds, is_asked = results.weeds, results.options.weed_level is not None
-    return weeds if weeds and (is_asked or weeds.cover_percent >= _WEEDY_PERCENT) else None
 
 
 def topics(results: Results) -> list[str]:
@@ -92,12 +83,15 @@ def _groups(results: Results) -> str:
     ranked = groups.ranked(groups.leading).dropna(subset="rank")
     if len(ranked) < 2:
         return ""
-    first, second = ranked[:2].itertuples()
+    first, *tied = ranked[ranked["rank"] == 1].itertuples()
     trait = Trait.named(groups.leading, results.weight_name)
     by = f"of {len(ranked):,} by {trait.words} ({trait.with_unit(first.mean)})"
-    if first.rank == second.rank:
-        return f"{cut(first.group)} and {cut(second.group)} share the highest place {by}"
-    lead = f"{cut(first.group)} ranks highest {by}"
+    # A name such as 5 would be taken for a figure.
+    name = cut(first.group)
+    name = name if name[:1].isalpha() else f"{cut(groups.by).capitalize()} {name}"
+    if tied:
+        return f"{name} and {counted(len(tied), 'others')} share the highest place {by}"
+    lead = f"{name} ranks highest {by}"
     if first.low > ranked["high"][1:].max(skipna=False):
         return lead
     return f"{lead}, though its lead may be chance"
@@ -157,7 +151,7 @@ def _missing(results: Results) -> str:
 
 
 def _weeds(results: Results) -> str:
-    if not (weeds := notable_weeds(results)):
+    if not (weeds := results.weeds):
         return ""
     clause = f"weeds cover {percent(weeds.cover_percent)} of the ground"
     if results.options.weed_level is None:

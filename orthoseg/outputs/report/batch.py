@@ -46,6 +46,7 @@ _PLOT_MEASURES = {
     "height_p95_m": "Canopy height (m)",
     "dry_weight_g": "Dry weight (g)",
     "survival_percent": "Survival (%)",
+    "standing_percent": "Places with a plant (%)",
     "leaves_per_plant": "Leaves per plant",
     "lgci": "LGCI",
     "diseased_percent": "Diseased area (%)",

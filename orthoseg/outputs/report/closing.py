@@ -9,7 +9,6 @@ from orthoseg.measure.results import Leaves
 from orthoseg.measure.selection import OTHER_PLANT
 from orthoseg.options.surveys import RunOptions
 from orthoseg.outputs.heading import Heading
-from orthoseg.outputs.report.answer import notable_weeds
 from orthoseg.outputs.report.numbers import LENGTH, fixed, quantity
 from orthoseg.outputs.report.survey_maps import SurveyMaps
 from orthoseg.survey.manifest import ModelRecord
@@ -82,10 +81,10 @@ def survey_advice(results: Results, heading: Heading) -> Iterator[str]:
         yield "For a count with a 95% interval, check random patches with orthoseg verify."
     if results.stand and not (results.stand_rate or results.doubts or results.options.spacing):
         yield "For the emergence rate, give the sown distance with --spacing."
-    if notable_weeds(results) and not results.options.boundary:
+    if results.weeds and not results.options.boundary:
         yield "Verges and hedges on the mosaic count as weeds. Leave them out with --boundary."
-    if notable_weeds(results) and results.options.weed_level is None:
-        yield "To choose how weedy a place must be to be sprayed, give --weed-level."
+    if results.weeds and results.options.weed_level is None:
+        yield "For a map of where to spray, give --weed-level."
     yield from leaf_advice(results.leaves)
     unset = {
         "--title": results.options.title,

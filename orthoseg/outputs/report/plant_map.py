@@ -20,6 +20,7 @@ from orthoseg.outputs.report.survey_maps import MAX_DOTS, Layers, SurveyMaps
 from orthoseg.outputs.report.tables import cut
 
 MAX_OUTLINES = 2_500
+_LEAST_PLANT_PX = 6
 _LEAST_OUTLINE = 9
 """On the sheet, a narrower outline is a blur, and a dot shows the plant better."""
 
@@ -98,6 +99,8 @@ class PlantMap:
             caption = f"The dots are {MAX_DOTS:,} {things} drawn at random from {total:,}."
         if total > MAX_PLANTS:
             caption += f" Zoomed in, the map shows {MAX_PLANTS:,} of them."
+        if (pixel_m := maps.photo_pixel_m) and maps.plant_m < _LEAST_PLANT_PX * pixel_m:
+            caption += f" Single {things} are a blur in this photo: see the close-ups below."
         if self._has_outlines:
             layers += self.outlines(maps.sheet, 0.5 if layers else 1.2)
         layers += maps.areas(self.results.plots, palette.PLOT, "plot")

@@ -13,7 +13,7 @@ from orthoseg.mosaic.reader import Mosaic
 from orthoseg.outputs.heading import survey_heading
 from orthoseg.outputs.report import survey_charts as charts
 from orthoseg.outputs.report import tables
-from orthoseg.outputs.report.answer import answer, notable_weeds, topics, why_in_doubt
+from orthoseg.outputs.report.answer import answer, topics, why_in_doubt
 from orthoseg.outputs.report.closeups import closeups
 from orthoseg.outputs.report.closing import method_facts, survey_advice, survey_facts
 from orthoseg.outputs.report.foliage import leaf_section, severity_table
@@ -112,14 +112,14 @@ def _plots(maps: SurveyMaps) -> dict[str, Any]:
 
 
 def _weeds(maps: SurveyMaps) -> list[Map]:
-    if not (weeds := notable_weeds(maps.results)):
+    if not (weeds := maps.results.weeds):
         return []
     grids = weeds.maps
     cover = maps.grid("Weed cover", grids, grids.cover_percent, "% of the ground", palette.WEEDS)
     drawn = [cover]
     if weeds.plants:
         drawn.append(maps.density("Weed density", grids, "weeds", palette.WEEDS))
-    if len(weeds.zones):
+    if len(weeds.zones) and maps.results.options.weed_level is not None:
         look = Mark("", palette.SPRAY, 2, fill=palette.SPRAY, opacity=0.45, shape="area")
         zones = maps.sheet.draw(weeds.zones.geometry, replace(look, legend="spray here"))
         drawn.insert(0, maps.over_photo("Where to spray", [zones]))

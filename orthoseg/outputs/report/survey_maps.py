@@ -46,7 +46,8 @@ class SurveyMaps:
         self.results, self.mosaic, bounds = results, mosaic, results.footprint.bounds
         self.ground = GroundFrame.around(results.crs, bounds)
         self.sheet = Sheet(self.ground, bounds, aspects=(0.9, 3.0))
-        lengths = results.plants["length_m"][results.plants["counted"]].dropna()
+        lengths = results.plants["length_m"][results.plants["counted"]]
+        lengths = lengths[lengths > 0]
         self.plant_m = float(lengths.median()) if len(lengths) else self.sheet.width_m / 50
         self.photo = mosaic and field_photo(mosaic, bounds, self.plant_m)
 
