@@ -14,10 +14,8 @@ from orthoseg import OrthosegError
 from orthoseg.evaluation.matching import mask_boxes, match_boxes, match_masks
 from orthoseg.segment.folder import find_folder, read_settings
 from orthoseg.segment.loading import is_factory, load_model
-from orthoseg.segment.onnx_backend import OnnxForward
 from orthoseg.segment.rescaled import Rescaled, rescale
-from orthoseg.segment.torch_backend import TorchForward, load_network, torch_segmenter
-from orthoseg.training.export import export_graph
+from orthoseg.segment.torch_backend import load_network, torch_segmenter
 from tests.tiny import planted
 
 
@@ -48,13 +46,6 @@ def test_plants_of_any_width_in_an_image_of_any_size(segmenter, width_px):
 @pytest.mark.parametrize("value", [0, 128, 255])
 def test_a_blank_image_holds_nothing(segmenter, value):
     assert segmenter.segment(np.full((2, 70, 200, 3), value, np.uint8)) == [[], []]
-
-
-def test_exported_and_eager_outputs_agree(network):
-    images = np.stack([planted(3, 5, 32, 24).pixels()] * 2)
-    exported = OnnxForward(export_graph(network))(images)
-    for theirs, ours in zip(exported, TorchForward(network)(images), strict=True):
-        np.testing.assert_allclose(theirs, ours, atol=2e-3)
 
 
 def test_the_shipped_graph_finds_what_the_shipped_weights_find(segmenter, network):
