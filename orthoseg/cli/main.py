@@ -1,5 +1,7 @@
 """The `orthoseg` command: finds each subcommand on demand and turns errors into one line."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -13,6 +15,8 @@ import click
 from orthoseg import _COMMANDS, __version__
 from orthoseg.cli.messages import printing_notices
 from orthoseg.errors import OrthosegError
+
+_OBJECTS_BETWEEN_SWEEPS = 20_000
 
 
 class _Commands(click.Group):
@@ -65,3 +69,6 @@ def main() -> None:
     """
     # OpenCV would warn of each GeoTIFF tag in a labelled image.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
+    # Searching the libraries for garbage, as they load and as Python ends, takes half a second.
+    gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
+    atexit.register(gc.freeze)

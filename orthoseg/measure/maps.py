@@ -1,6 +1,8 @@
 """Density, cover and yield on a grid, per square metre of ground that was really surveyed."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -89,10 +91,15 @@ def make_maps(
         sums = np.bincount(owner, values, len(pooled_m2))
         return np.where(share > 0, (sums / pooled_m2)[pool], np.nan)
 
+    @cache
+    def finer_share(split: int) -> Floats:
+        finer = shapely.transform(outline, lambda xy: xy * split)
+        return _surveyed_share(finer, (shape[0] * split, shape[1] * split)) if split > 1 else share
+
     def blurred_per_m2(values: Floats, blur_m: float) -> Floats:
         sums, reached = (
             np.bincount(pool[share > 0], grid[share > 0])
-            for grid in _blur(cells, values, outline, shape, blur_m / cell_size_m)
+            for grid in _blur(cells, values, finer_share, shape, blur_m / cell_size_m)
         )
         # What is spread beyond the ground's edge is made up for, so that the total stays.
         density = sums / reached
@@ -124,18 +131,19 @@ def make_maps(
 
 
 def _blur(
-    cells: Floats, values: Floats, outline: shapely.Geometry, shape: tuple[int, int], blur: float
+    cells: Floats,
+    values: Floats,
+    finer_share: Callable[[int], Floats],
+    shape: tuple[int, int],
+    blur: float,
 ) -> tuple[Floats, Floats]:
-    """Grids of the `values` at `cells`, and of the ground in `outline`, under the same Gaussian."""
+    """Grids of the `values` at `cells`, and of the surveyed ground, under the same Gaussian."""
     rows, cols = shape
     down, across = _spread(cells[:, 1], rows, blur), _spread(cells[:, 0], cols, blur)
     sums = (down.T @ (across * values[:, None])).toarray()
     split = int(np.clip(min(2 / blur, math.sqrt(MAX_CELLS / rows / cols)), 1, 8))
-    fine = _surveyed_share(
-        shapely.transform(outline, lambda xy: xy * split), (rows * split, cols * split)
-    )
     down, across = (_spread((np.arange(n * split) + 0.5) / split, n, blur) for n in shape)
-    return sums, down.T @ fine @ across
+    return sums, down.T @ finer_share(split) @ across
 
 
 def _spread(places: Floats, length: int, blur: float) -> csr_array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import ceil, floor
 from typing import Any
 
 import cv2
@@ -82,23 +83,32 @@ def detections(levels: Sequence[Floats], strides: Sequence[int], min_score: floa
     return Detections(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
+def _span(start: float, end: float, length: int, stride: int) -> tuple[int, int]:
+    """Along one side of a box: the first of the features that its mask may reach, and the stop."""
+    margin = (end - start) * outputs.MASK_MARGIN
+    return max(floor((start - margin) / stride), 0), ceil(min(end + margin, length) / stride)
+
+
+def _across_box(first: int, stop: int, start: float, end: float, stride: int) -> Floats:
+    """Those features' places, from -1 at the box's start to 1 at its end."""
+    centres = np.arange(first + 0.5, stop, dtype=np.float32)
+    return (centres - (start + end) / 2 / stride) * (2 * stride / (end - start))
+
+
 def soft_mask(
     features: Floats, stride: int, parameters: Floats, box: Floats, height: int, width: int
 ) -> SoftMask | None:
     """The dynamic mask around one box, from (8, h, w) features. None if it is off the image."""
-    centre, half = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]) / 2
-    reach = half * (1 + 2 * outputs.MASK_MARGIN)
-    left, top = np.maximum((centre - reach) // stride, 0).astype(int).tolist()
-    right, bottom = (
-        np.ceil(np.minimum(centre + reach, (width, height)) / stride).astype(int).tolist()
-    )
+    # In Python's own numbers: for a small plant, numpy's calls would take longer than its work.
+    x0, y0, x1, y1 = box.tolist()
+    (left, right), (top, bottom) = _span(x0, x1, width, stride), _span(y0, y1, height, stride)
     if right <= left or bottom <= top:
         return None
     positions = np.empty((2, bottom - top, right - left), np.float32)
-    positions[0] = ((np.arange(left, right) + 0.5) * stride - centre[0]) / half[0]
-    positions[1] = ((np.arange(top, bottom)[:, None] + 0.5) * stride - centre[1]) / half[1]
-    inside = features[:, top:bottom, left:right].reshape(outputs.MASK_CHANNELS, -1)
-    coarse = outputs.mask_logits(parameters, inside, positions.reshape(2, -1))
+    positions[0] = _across_box(left, right, x0, x1, stride)
+    positions[1] = _across_box(top, bottom, y0, y1, stride)[:, None]
+    inside = features.transpose(1, 2, 0)[top:bottom, left:right].reshape(-1, len(features))
+    coarse = outputs.mask_logits(parameters, inside.T, positions.reshape(2, -1))
     fine = np.asarray(cv2.resize(coarse.reshape(bottom - top, -1), None, fx=stride, fy=stride))
     row, col = top * stride, left * stride
     return SoftMask(fine[: height - row, : width - col], row, col, 1.0, 0)
