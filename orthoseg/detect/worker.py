@@ -1,6 +1,5 @@
 """Reads tiles and runs the model on them, each in a thread of its own so that they overlap."""
 
-import os
 import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -20,6 +19,7 @@ from orthoseg.mosaic.striped import read_tiles
 from orthoseg.mosaic.tiles import Box, Tile
 from orthoseg.mosaic.view import Pixels, View
 from orthoseg.segment.candidates import Candidates, Sketches, describe, no_candidates, propose
+from orthoseg.segment.cores import allowed_cores
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
 from orthoseg.stitch.detection import Patch
@@ -32,6 +32,8 @@ Done = TypeVar("Done")
 _STRIDE_PX = 32
 # Two tiles place a candidate a little differently. Both keeping it is better than neither.
 _SEAM_PX = 3
+# Each holds about 0.1 GB.
+_MOST_TILES_AT_ONCE = 4
 # torch's own words, and those of cuDNN and cuBLAS beneath it.
 _OUT_OF_MEMORY = re.compile("out of memory|ALLOC_FAILED|can't allocate memory")
 
@@ -83,7 +85,13 @@ class TileWorker:
 
     def results(self, tiles: Iterable[Tile]) -> Generator[TileResult, None, None]:
         """A result for each tile, in order. Close the iterator before the mosaic."""
-        windows, threads = read_tiles(self._view, tiles), _model_threads(self._model)
+        return self.results_in(read_tiles(self._view, tiles))
+
+    def results_in(
+        self, windows: Iterator[tuple[Tile, Pixels]]
+    ) -> Generator[TileResult, None, None]:
+        """`results` for tiles of any views. `windows` is run in the reading thread."""
+        threads = _model_threads(self._model)
         with (
             closing(_map_ahead(self._read, repeat(windows))) as read,
             closing(_map_ahead(self._segment, takewhile(bool, read), threads)) as segmented,
@@ -171,8 +179,9 @@ def _in_core(candidates: Candidates, image: _Image) -> Candidates:
 
 
 def _model_threads(model: Model) -> int:
-    """Masks are decoded on one core, so meanwhile a second tile keeps the others busy."""
-    return 2 if model.is_thread_safe and os.environ.get("OMP_NUM_THREADS") != "1" else 1
+    """A tile's masks and its network's small steps use one core, so other tiles use the rest."""
+    cores = allowed_cores() if model.is_thread_safe else 1
+    return min(cores, max(2, cores // 2), _MOST_TILES_AT_ONCE)
 
 
 def _map_ahead(

@@ -8,15 +8,9 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from orthoseg.segment.cores import allowed_cores
+
 IMAGE, LEAST_CHANCE = "image", "least_chance"
-
-
-def _threads() -> int:
-    """0 leaves it to ONNX Runtime, which takes every core, also those meant for other processes."""
-    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        return int(asked)
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
-    return 0 if allowed == os.cpu_count() else allowed
 
 
 class OnnxForward:
@@ -29,7 +23,9 @@ class OnnxForward:
         options.log_severity_level = 3
         # Idle threads must sleep, since reading and outlining share the cores with the network.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.intra_op_num_threads = _threads()
+        # Left to itself it takes each physical core, also those meant for other processes.
+        if (cores := allowed_cores()) != os.cpu_count():
+            options.intra_op_num_threads = cores
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._gives_whole_maps = len(self._session.get_inputs()) == 1
 

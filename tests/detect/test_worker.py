@@ -58,7 +58,7 @@ def test_running_out_of_memory_shrinks_the_batch(view):
 
 
 def test_an_exported_network_takes_two_tiles_at_once_and_answers_in_order(view, monkeypatch):
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     pair = threading.Barrier(2, timeout=60)
 
     def segment(images):
