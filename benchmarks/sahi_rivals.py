@@ -15,9 +15,16 @@ _SLICE_PX = 512
 
 
 def mask_rcnn() -> Any:
+    """Told the slice's size, or it would enlarge each to 800 px and be slower still."""
     from torchvision.models.detection import maskrcnn_resnet50_fpn
 
-    network = maskrcnn_resnet50_fpn(weights_backbone=None, num_classes=2, box_score_thresh=1.0)
+    network = maskrcnn_resnet50_fpn(
+        weights_backbone=None,
+        num_classes=2,
+        min_size=_SLICE_PX,
+        max_size=_SLICE_PX,
+        box_score_thresh=1.0,
+    )
     classes = {"0": "ground", "1": "plant"}
     return AutoDetectionModel.from_pretrained(
         "torchvision", model=network.eval(), device="cpu", category_mapping=classes
@@ -25,7 +32,7 @@ def mask_rcnn() -> Any:
 
 
 def yolo() -> Any:
-    """Told the slice's size, or it would enlarge each to 640 px and be slower still."""
+    """Likewise, or it would enlarge each to 640 px."""
     from ultralytics import YOLO
 
     return AutoDetectionModel.from_pretrained(

@@ -19,6 +19,7 @@ from benchmarks.speed import measure
 from orthoseg import Instance
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.mosaic.tiles import TileGrid
+from orthoseg.segment.boxes import LEAST_VOTE
 from orthoseg.segment.leafinst import LeafInstSegmenter
 from orthoseg.segment.loading import load_model
 
@@ -92,10 +93,10 @@ def _against_bare_pass(run: _Run, model: str) -> None:
     side_px = run.grid.tile_px + 2 * run.grid.halo_px
     with open_mosaic(POTATO_FIELD) as mosaic:
         images = mosaic.view().read(0, 0, side_px, side_px).rgb[None]
-    segmenter.maps(images)
+    segmenter.maps(images, LEAST_VOTE)
     started = time.perf_counter()
     for _ in range(_TIMED_PASSES):
-        segmenter.maps(images)
+        segmenter.maps(images, LEAST_VOTE)
     pace = (time.perf_counter() - started) / (_TIMED_PASSES * side_px**2)
     with_halo_s = pace * sum(math.prod(tile.window.shape) for tile in run.grid)
     print(

@@ -17,10 +17,10 @@ from benchmarks.scoring import POTATO_FIELD
 _RIVALS = {"mask_rcnn": "SAHI with Mask R-CNN R50", "yolo": "SAHI with YOLO26n-seg"}
 
 
-def measure(*arguments: str | Path) -> tuple[float, float]:
-    """Seconds and peak resident gigabytes of one Python command."""
+def measure(*arguments: str | Path, checkout: Path | None = None) -> tuple[float, float]:
+    """Seconds and peak resident gigabytes of one Python command, run in `checkout` if given."""
     started, peak = time.monotonic(), 0
-    process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    process = psutil.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, cwd=checkout)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.02)

@@ -1,0 +1,73 @@
+"""Whole commands side by side with another checkout's, and counts against the plain network's."""
+
+import argparse
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.repeated import write_repeated
+from benchmarks.scoring import EVALUATION, POTATO_FIELD
+from benchmarks.speed import measure
+from orthoseg.segment.folder import find_folder, read_settings, write_settings
+
+_HERE = Path(__file__).resolve().parents[1]
+_SAMPLE = _HERE / "sample_data" / "trial.tif"
+_ORCHARD = EVALUATION / "citrus" / "scene14.tif"
+"""About 500 trees in a tile."""
+_NATIVE = ("--resolution", "native")
+
+
+def _run(checkout: Path, mosaic: Path, *options: str | Path) -> tuple[float, float, int]:
+    """Seconds, gigabytes and the count."""
+    with TemporaryDirectory() as survey:
+        command = ("-m", "orthoseg", "run", mosaic, "--device", "cpu", "-o", survey, *options)
+        seconds, gigabytes = measure(*command, checkout=checkout)
+        return seconds, gigabytes, json.loads(Path(survey, "summary.json").read_bytes())["count"]
+
+
+def _side_by_side(name: str, release: Path, mosaic: Path, *options: str) -> int:
+    """Gives this checkout's count."""
+    before, now = (_run(checkout, mosaic, *options) for checkout in (release, _HERE))
+    print(
+        f"{name}: {now[0]:.1f} s and {now[1]:.2f} GB, against {before[0]:.1f} s and "
+        f"{before[1]:.2f} GB: {before[0] / now[0]:.2f} times as fast",
+        flush=True,
+    )
+    return now[2]
+
+
+def _without_graph(folder: Path) -> Path:
+    """The bundled model for torch: in single precision, whole, and at every cell."""
+    shutil.copytree(find_folder("plants"), folder)
+    write_settings(folder, replace(read_settings(folder), graph_precision=None))
+    return folder
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("release", type=Path, help="a checkout of the commit to compare with")
+    parser.add_argument("--megapixels", type=float, default=100, help="the orchard gets an eighth")
+    given = parser.parse_args()
+    for checkout in (given.release, _HERE):  # so that neither is timed compiling
+        measure("-m", "compileall", "orthoseg", checkout=checkout)
+    with TemporaryDirectory() as scratch:
+        field = write_repeated(POTATO_FIELD, Path(scratch, "field.vrt"), given.megapixels)
+        orchard = write_repeated(_ORCHARD, Path(scratch, "orchard.vrt"), given.megapixels / 8)
+        plain = _without_graph(Path(scratch, "plants"))
+
+        def check(count: int, mosaic: Path, *options: str) -> None:
+            wanted = _run(_HERE, mosaic, "--model", plain, *options)[2]
+            print(f"  {count:,} plants, and {wanted:,} in torch: {count / wanted - 1:+.1%}")
+
+        _side_by_side("Sample, default run", given.release, _SAMPLE)
+        check(_side_by_side("Potato field, default run", given.release, POTATO_FIELD), POTATO_FIELD)
+        _side_by_side("Potato field, repeated", given.release, field, *_NATIVE)
+        check(
+            _side_by_side("Orchard, repeated", given.release, orchard, *_NATIVE), orchard, *_NATIVE
+        )
+
+
+if __name__ == "__main__":
+    main()
