@@ -52,9 +52,10 @@ def row_waves(xy_m: Floats, weight: Floats, neighbours: int) -> list[Floats]:
 
 def _refine(wave: Floats, offsets: Floats, weights: Floats) -> Floats:
     """Climb from a bin of the spectrum to the top of its peak."""
+    weighted = np.ascontiguousarray(offsets.T) * weights
     for _ in range(5):
-        phase = 2 * np.pi * offsets @ wave
-        curvature = (offsets.T * weights * (1 + np.cos(phase)) / 2) @ offsets
-        slope = offsets.T @ (weights * np.sin(phase))
+        phase = (offsets @ (2 * np.pi * wave)).astype(np.float32)  # for a much quicker sine
+        curvature = (weighted * ((1 + np.cos(phase)) / 2)) @ offsets
+        slope = weighted @ np.sin(phase)
         wave = wave - np.linalg.lstsq(curvature, slope, rcond=None)[0] / (2 * np.pi)
     return wave
