@@ -17,6 +17,7 @@ _METHODS = {
     "by_mean_weight": "by count x mean weight",
     "by_corrected_count": "by {} count x mean weight",
 }
+_TO_HAND_OVER = ("results.xlsx", "waypoints.gpx", "waypoints.kml")
 _LEFT_OUT = "the intervals leave out missed or false plants, and errors in the outlines"
 
 
@@ -34,13 +35,16 @@ def print_summary(result: SurveyResult) -> None:
         click.echo(f"Check the outlines in {result.folder / 'overlays'}. The tables lie beside it.")
     else:
         project, things = result.folder / "survey.qgs", _subject(summary)
-        click.echo(f"Open {project} in QGIS to see and correct the {things}.")
+        if ready := [name for name in _TO_HAND_OVER if name in summary.get("files", ())]:
+            click.echo(f"To hand over: {', '.join(ready)}")
+        click.echo(f"To see, correct and verify the {things}: orthoseg review {result.folder}")
+        click.echo(f"Or open {project} in QGIS.")
         if (sample := summary.get("sample")) is None:
             click.echo(f"For a count with an interval: orthoseg verify {result.folder}")
         elif sample["checked"] < sample["patches"]:
             click.echo(
-                "The patches are in its layer sample_patches, and in orthoseg review. Once they "
-                f"are ticked: orthoseg verify {result.folder}"
+                "There, the patches are in layer sample_patches. Once they are ticked: "
+                f"orthoseg verify {result.folder}"
             )
     click.echo(f"Report: {result.folder / 'report.html'}")
 
@@ -101,11 +105,12 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Rows", f"{rows['rows']:,}, {quantity(rows['row_spacing_m'], LENGTH)} apart"
         spacing = f"at a spacing of {quantity(rows['spacing_m'], LENGTH)} ({known})"
         if (missing := rows["missing_plants"]) is None:
-            yield "Gaps", "not given, since the count is unreliable"
+            yield "Missing", "not given, since the count is unreliable"
+        elif missing:
+            yield "Missing", f"{missing:,} plants missing, in {rows['gaps']:,} gaps, {spacing}"
+            yield "", "see missing_plants.csv; --format gpx gives waypoints for a crew"
         else:
-            yield "Gaps", f"{rows['gaps']:,}, with {missing:,} plants missing {spacing}"
-            if missing:
-                yield "", "each is in missing_plants.csv; --format gpx gives waypoints for a crew"
+            yield "Missing", f"none, {spacing}"
     elif summary["count"] and things == "plants":
         pattern = summary["pattern"]
         spread = f"; the pattern is {pattern['verdict']}" if pattern else ""
@@ -113,6 +118,8 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if rate := summary["stand_percent"]:
         ends = "" if rate["low"] is None else f" (95%: {rate['low']:.1f} to {rate['high']:.1f})"
         yield rate["word"].capitalize(), f"{rate['estimate']:.1f}%{ends}"
+    if weak := summary["weak_plants"]:
+        yield "Weak", f"{weak:,}, far behind their neighbours: see weak_plants.csv"
     for index, (method, total) in enumerate(summary.get("yield_kg", {}).items()):
         label = summary["harvest"]["weight"].capitalize()
         how = _METHODS[method].format("verified" if summary["verified_count"] else "corrected")

@@ -130,7 +130,7 @@ class AnalysisOptions(Options):
     )
     formats: Repeated[Format] = _any("Also export in this format.", "", (), typed_as="format")
     title: Annotated[Text, Field(max_length=200)] = _report(
-        "The report's title. By default, the mosaic's name.", "TEXT"
+        "The report's title. By default, the output folder's name.", "TEXT"
     )
     logo: File = _report("Your logo for the report: PNG, JPEG or SVG.")
     flight_date: Annotated[Text, AfterValidator(_iso_date)] = _report(

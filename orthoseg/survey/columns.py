@@ -29,10 +29,19 @@ class Column:
 
 def _colour(name: str) -> Column:
     short = name.replace("median", "med").replace("tertile", "t")
-    return Column(name, float, "The colour [traits](leaves.md#traits)", short, "traits")
+    return Column(
+        name,
+        float,
+        "The band's median, mean or [tertile](leaves.md#traits) within the outline, 0 to 255",
+        short,
+        "traits",
+    )
 
 
-_SHAPE, _BY_PLOT = "The shape [traits](leaves.md#traits)", "Of the plot's plants"
+_SHAPE, _BY_PLOT = (
+    "A [measure](leaves.md#traits) of the outline's size or shape",
+    "Of the plot's plants",
+)
 _DETECTED = (
     Column("class", str, "From the model, or as you set it", source="model"),
     Column("score", float, "From the model. What you draw has none", source="model"),
@@ -53,15 +62,29 @@ _INDEX = "The mean [index](vigour.md#indices) of its pixels, where the mosaic ha
 _HEIGHT = "With `--dsm`: percentiles of the pixels' [heights](vigour.md#height-and-volume)"
 _COUNTED = Column("counted", bool, "Whether it is in the count")
 _PLOT = Column("plot_id", object, "The plot's key, else its number")
-_WEIGHT = Column("dry_weight_g", float, "With a harvest or a fit", "dry_wt_g", class_prefix="g_")
+_WEIGHT = Column(
+    "dry_weight_g",
+    float,
+    "Estimated from size, by a harvest or a fit",
+    "dry_wt_g",
+    class_prefix="g_",
+)
 _LEAVES = (
-    Column("leaf_count", int, "With leaves. Empty where they were not looked for"),
-    Column("leaf_area_m2", float, "With leaves. Empty where they were not looked for", "leaf_m2"),
+    Column("leaf_count", int, "Its leaves. Empty where they were not looked for"),
+    Column("leaf_area_m2", float, "Its leaves' summed area, seen from above", "leaf_m2"),
     Column("lgci", float, "The [leaf score](leaves.md#lgci), or the mean of its leaves'"),
 )
 _SEVERITY = (
-    Column("lesion_count", int, "With `--lesions`", "lesions", class_prefix="les_"),
-    Column("diseased_percent", float, "With `--lesions`", "dis_pct", class_prefix="dis_"),
+    Column(
+        "lesion_count", int, "The lesions on it, with `--lesions`", "lesions", class_prefix="les_"
+    ),
+    Column(
+        "diseased_percent",
+        float,
+        "The share of its area under lesions",
+        "dis_pct",
+        class_prefix="dis_",
+    ),
 )
 _PLANT_ID = Column("plant_id", int, "Stays with the plant, and is never reused")
 _LEAF_ID = Column("leaf_id", int, "The leaf's feature id")
@@ -81,15 +104,17 @@ COLUMNS: dict[str, tuple[Column, ...]] = {
         Column(
             "excluded_by",
             str,
-            "Else the first [rule](plots-and-yield.md#what-counts) against it",
+            "The first [rule](plots-and-yield.md#what-counts) that keeps it out of the count",
             "excluded",
         ),
         _PLOT,
-        Column("row_id", int, "Where the plants stand in rows"),
+        Column("row_id", int, "Its row, where the plants stand in rows"),
         Column("position", int, "Its site along the row, counting the empty ones"),
         _WEIGHT,
-        Column("height_m", float, "With `--dsm`"),
-        Column("slope_area_m2", float, "With `--dsm`", "slope_m2"),
+        Column("height_m", float, "Its top above the ground, with `--dsm`"),
+        Column(
+            "slope_area_m2", float, "Its area along the ground's slope, with `--dsm`", "slope_m2"
+        ),
         *_TRAITS,
         *(Column(name, float, _INDEX, source="traits") for name in INDICES),
         Column("vigour_rank", int, "The percentage of its neighbours that it outdoes", "vigour"),
@@ -135,14 +160,21 @@ COLUMNS: dict[str, tuple[Column, ...]] = {
         Column("dry_weight_g_per_m2", float, "Of the imaged part", "dry_g_m2"),
         Column("plot_area_m2", float, "The whole plot", "plot_m2"),
         Column("imaged_percent", float, "The part that was surveyed", "imaged_pct"),
-        Column("missing_plants", int, "Where the plants stand in rows", "missing"),
-        Column("emergence_percent", float, "With `--spacing` or a column `sown`", "emerg_pct"),
-        Column("survival_percent", float, "The same for plants that were set out", "surv_pct"),
+        Column("missing_plants", int, "The empty sites in its rows", "missing"),
+        Column(
+            "emergence_percent",
+            float,
+            "The share that came up, by `--spacing` or a column `sown`",
+            "emerg_pct",
+        ),
+        Column(
+            "survival_percent", float, "The share of planting sites that hold a plant", "surv_pct"
+        ),
         Column("count_reliable", bool, "False where the count is in doubt", "reliable"),
         Column(
             "count_doubt",
             str,
-            "The [reasons](statistics.md#when-a-count-is-called-unreliable)",
+            "[Why](statistics.md#when-a-count-is-called-unreliable) the count is unreliable",
             "doubt",
         ),
         *_LEAVES,
