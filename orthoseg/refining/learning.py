@@ -144,7 +144,7 @@ def learn_plants(
     before = _mistakes(was_counted[live] & known, 0, held, rivals, examples.plants)
     likely = winners(rivals, unseen * (unseen >= 0.5))
     noise = _mistakes(likely, (unseen_further >= 0.5).sum(1), held, rivals, examples.plants)
-    counted = np.count_nonzero(was_counted & ~examples.is_checked)
+    counted = int((was_counted & ~examples.is_checked).sum())
     threshold = _threshold(offers, known, examples.plants, counted, noise)
     chosen = winners(rivals, unseen * (unseen >= threshold))
     least = max(threshold, _LEAST_TO_CUT)

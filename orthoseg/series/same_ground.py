@@ -28,7 +28,7 @@ def warn_of_same_ground(
             site, width_m = sites[flight.site], result.figures["surveyed_area_m2"] ** 0.5
             with suppress(ProjError):  # A local grid has no place on the earth.
                 to_earth = Transformer.from_crs(site.crs, _EARTH_CENTRED, always_xy=True)
-                middle = to_earth.transform(*site.origin, 0)
+                middle = to_earth.transform(site.origin[0], site.origin[1], 0)
                 placed.setdefault(flight.site, (flight, middle, width_m))
     if len(placed) < 2:
         return

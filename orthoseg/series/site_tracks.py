@@ -130,8 +130,8 @@ class SiteTracks:
         by_site = Tally(status, np.zeros(len(status), np.intp), 1)
         by_plot = Tally(status, plots.get_indexer(self._plot_ids), len(plots))
         # Fresh and dry weights do not compare, so only the latest kind is followed.
-        kinds = [result.figures["weight_kind"] for result in self.results]
-        kind = next(filter(None, reversed(kinds)), None)
+        kinds = [result.figures["weight_kind"] or "" for result in self.results]
+        kind = next(filter(None, reversed(kinds)), "")
         plants = [
             witness.plants if its == kind else witness.plants.drop(columns="dry_weight_g")
             for witness, its in zip(self.witnesses, kinds, strict=True)

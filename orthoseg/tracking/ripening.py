@@ -91,7 +91,8 @@ def _still_stand(xy: Floats, then: Samples, now: Samples, is_whole_crop: bool) -
     ground_points = ground.sum(axis=1)[near].sum(axis=1)
     soil = (colours[:, POINTS:] * ground[..., None]).sum(axis=1)[near].sum(axis=1)
     steps = own[near] - (soil / ground_points.clip(1)[:, None])[:, None]
-    steps[~plant.any(axis=1)[near]] = 0
+    had_leaves = plant.sum(axis=1) > 0
+    steps[~had_leaves[near]] = 0
     usual = np.median(steps, axis=1)
     difference = np.linalg.norm(usual, axis=1)
     # Each neighbour between the ground, at 0, and the usual plant, at 1. The first is itself.
@@ -100,4 +101,4 @@ def _still_stand(xy: Floats, then: Samples, now: Samples, is_whole_crop: bool) -
     is_bare = shares[:, 0] < np.minimum(_BARE, 1 - _SURE_SPREADS * spread)
     differs = (difference > (_FAINT if is_whole_crop else _CLEAR)) & ~is_bare
     # A closed canopy showed no ground to compare with.
-    return plant.any(axis=1) & np.where(ground_points < _LEAST_GROUND, is_whole_crop, differs)
+    return np.asarray(had_leaves & np.where(ground_points < _LEAST_GROUND, is_whole_crop, differs))
