@@ -115,6 +115,9 @@ def export_graph(network: LeafInst, typical: Sequence[NDArray[np.uint8]] = ()) -
         levels = [f"level{level}" for level in range(network.settings.levels)]
         second = _traced(_Sparse(network), {LEAST_CHANCE: torch.tensor(0.0), **maps}, levels, sized)
     second = onnx.compose.add_prefix(second, "cells", rename_inputs=False, rename_outputs=False)
-    whole = onnx.compose.merge_graphs(first.graph, second.graph, [(name, name) for name in maps])
+    read = [(each.name, each.name) for each in second.graph.input if each.name in maps]
+    whole = onnx.compose.merge_graphs(
+        first.graph, second.graph, read, outputs=["features", *levels]
+    )
     first.graph.CopyFrom(whole)
     return _simplified(first)

@@ -15,17 +15,15 @@ from orthoseg.training.export import export_graph
 from orthoseg.training.low_rank import Choice, Factors, choose_ranks
 from orthoseg.training.rounding import WEIGHT_STEPS, round_weights
 
-PLAIN = replace(COMPACT, neck="fpn", head="plain", fusion="add", mask_stride=4)
 
-
-def bundled():
-    return load_network(find_folder("plants"), read_settings(find_folder("plants")))
-
-
-@pytest.mark.parametrize("build", [bundled, lambda: LeafInst(PLAIN, 3).eval()])
-def test_the_graph_gives_the_networks_values_at_the_cells_asked_for(build):
+@pytest.mark.parametrize("head", [None, "plain", "asymmetric"])
+def test_the_graph_gives_the_networks_values_at_the_cells_asked_for(head):
     torch.manual_seed(0)
-    network = build()
+    if head:
+        settings = replace(COMPACT, neck="fpn", head=head, fusion="add", mask_stride=4, levels=2)
+        network = LeafInst(settings, 3).eval()
+    else:
+        network = load_network(find_folder("plants"), read_settings(find_folder("plants")))
     exported, eager = (
         LeafInstSegmenter(forward, network.settings, [], 0.4)
         for forward in (OnnxForward(export_graph(network)), TorchForward(network))
