@@ -23,7 +23,7 @@ class Heading:
     def of(cls, options: Mapping[str, Any], logo: str | None, folder: str, *days: str) -> "Heading":
         """What the options leave open comes from the folder's name, and the first of `days`."""
         named = folder.removesuffix("_survey").replace("_", " ").strip() or folder
-        title = " ".join(options.get("title", "").split()) or named
+        title = " ".join(options.get("title", "").split()) or named[:1].upper() + named[1:]
         for day in (options.get("flight_date", ""), *days):
             with suppress(ValueError):
                 return cls(title, logo, date.fromisoformat(day))

@@ -35,7 +35,7 @@ def test_the_survey_keeps_its_logo_until_told_to_forget_it(tmp_path):
     named = (tmp_path / "mosaic.tif").rename(tmp_path / "north_20240601.tif")
     orthoseg.analyze(home, forget=["logo", "title"], mosaic=named)
     assert url not in (home / "report.html").read_text(encoding="utf-8")
-    assert "survey Flown on 1 June 2024" in visible_text(home / "report.html")
+    assert "Survey Flown on 1 June 2024" in visible_text(home / "report.html")
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def _story(flights: Sequence[Surveyed], tracks: Section | None) -> str:
         since, until = (long_date(row["date"]) for row in (followed[0], followed[-1]))
         return (
             f"{gone:,} of {counted(sum(tracks.fates.values()), 'plants')} died or were removed "
-            f"between {since} and {until}, and {new:,} came up"
+            f"between {since} and {until}" + f", and {new:,} came up" * (new > 0)
         )
     if _is_sound(first) and _is_sound(last):
         start, end = (number(row["plants_per_ha"]) for row in (first, last))

@@ -46,7 +46,8 @@ def write_photo_report(
     manifest: PhotoManifest, results: PhotoResults, gallery: Gallery, path: Path
 ) -> None:
     length, area = (LENGTH, AREA) if manifest.pixel_size_m else PIXELS
-    where, doubt = f"in {counted(len(manifest.photos), 'photos')}", why_in_doubt(results.doubts)
+    where = f"in {counted(len(manifest.photos), 'photos')}"
+    doubt = why_in_doubt(results.doubts or ())
     write_page(
         "photos.html",
         path,

@@ -74,7 +74,7 @@ class PlantMap:
             layers.append(replace(look, legend="added by hand"))
         return layers
 
-    def _dots(self) -> Layers:
+    def _dots(self) -> list[Mark]:
         plants = self.results.plants
         if len(plants) > MAX_DOTS:
             plants = plants.sample(MAX_DOTS, random_state=0)
