@@ -64,7 +64,6 @@ def judge_sites(
     others = plants.loc[(why == OTHER_PLANT) & (size >= _LEAST_SIZE), _CROWN]
     spares = _spares(survey, _LEAST_SIZE * counted["area_m2"].median())
     shows_plant, shows_road = _look(context, empty, counted, pd.concat([others, spares]))
-    sites.mark_unplanted(empty, shows_road)
     # Neither the picture nor the model overrules what a person checked, deleted or called a weed.
     rejected = np.r_[
         plants.loc[why.isin(_NO_CROP), _XY].dropna().to_numpy(), deleted_plants(survey)
@@ -72,6 +71,7 @@ def judge_sites(
     is_known = _lie_in(checked_ground(survey), empty) | is_near(rejected)
     ruled_out = plants.loc[why.isin(_STILL_A_PLANT) & (size >= _LEAST_SIZE), _XY].to_numpy()
     settle(sites.SEEN, (shows_plant & ~is_known) | is_near(ruled_out))
+    sites.mark_unplanted(empty, shows_road)
     settle(sites.DELETED, is_near(deleted_sites(survey)))
 
 
