@@ -45,7 +45,7 @@ def _spans(size_px: int, window_px: int) -> list[_Span]:
     ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class RfDetrSegmenter:
     forward: Callable[[NDArray[np.uint8]], Sequence[NDArray[np.float32]]]
     window_px: int

@@ -31,7 +31,7 @@ _CHECKPOINT_VERSION = 1
 _WARM_UP, _STEADY = 0.02, 0.45
 
 
-def _optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
+def _optimiser(network: Any, schedule: Schedule) -> torch.optim.Optimizer:
     groups: dict[tuple[bool, bool], list[nn.Parameter]] = {}
     backbone = set(network.backbone.parameters())
     for parameter in network.parameters():
@@ -82,7 +82,7 @@ class Trainer:
     def __init__(self, network: Network, schedule: Schedule, device: torch.device) -> None:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.schedule, self.device = schedule, device
-        network.backbone.freeze(schedule.frozen_parts)
+        network.backbone.freeze(schedule.frozen_parts)  # type: ignore[union-attr, operator]
         self.averaged = deepcopy(network).eval().requires_grad_(False)
         network.train()
         for module in network.modules():

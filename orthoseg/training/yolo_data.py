@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import ceil, sqrt
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -79,6 +80,6 @@ def _polygon(label: Label, side_px: int) -> str:
 
     fine = np.kron(np.asarray(label.mask), np.ones((_FINE, _FINE), np.uint8))
     found = cv2.findContours(fine, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    rings = [(ring[:, 0] + 0.5) / _FINE + (label.col, label.row) for ring in found]
+    rings: list[Any] = [(ring[:, 0] + 0.5) / _FINE + (label.col, label.row) for ring in found]
     points = np.concatenate(merge_multi_segment(rings)) if len(rings) > 1 else rings[0]
     return " ".join([str(label.label), *(f"{value:.5f}" for value in points.ravel() / side_px)])

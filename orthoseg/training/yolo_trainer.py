@@ -92,10 +92,10 @@ def _library_trainer(network: Any, data: TrainingData, arguments: dict[str, Any]
             folders = dict.fromkeys(("train", "val"), self.args.data)
             return folders | {"names": names, "nc": len(names), "channels": 3}
 
-        def get_dataloader(self, *given: Any, mode: str = "train", **named: Any) -> Any:
-            if mode != "train":
+        def get_dataloader(self, *given: Any, **named: Any) -> Any:
+            if named["mode"] != "train":
                 return self.train_loader
-            return _Epochs(super().get_dataloader(*given, mode=mode, **named), epoch_steps)
+            return _Epochs(super().get_dataloader(*given, **named), epoch_steps)
 
         def validate(self) -> tuple[dict[str, float], float]:
             return {}, 0.0

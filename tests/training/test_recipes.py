@@ -115,7 +115,7 @@ def test_the_papers_recipes_build_the_papers_networks():
         ({"top": "format_version = 9"}, "upgrade orthoseg"),
         ({"data": 'crop = "guided"'}, "bbox_guided"),
         ({"data": "scale = [1]"}, "scale is .1.. Give more"),
-        ({"network": '[network]\nhead = "big"'}, "'darh', 'dasp' or 'plain'"),
+        ({"network": '[network]\nhead = "big"'}, "'asymmetric', 'dasp' or 'plain'"),
         ({"network": '[network]\nbackbone = "vit"'}, "not a timm ResNet"),
     ],
 )
