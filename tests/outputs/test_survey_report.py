@@ -79,7 +79,7 @@ def test_every_map_lies_over_the_one_photo(demo):
     page = BeautifulSoup((demo.folder / "report.html").read_bytes(), "html.parser")
     sheets = page.select(".sheet")
     assert len(sheets) > 10 and all(sheet.select_one(".photo") for sheet in sheets)
-    assert str(page).count("image/jpeg") == 1
+    assert {photo["href"] for photo in page.select("[data-zoom] .photo")} == {"#photo"}
 
 
 def open_page(chromium, path):

@@ -10,8 +10,8 @@ from orthoseg.mosaic.reader import Mosaic
 from orthoseg.mosaic.view import Pixels
 
 _MAX_PIXELS, _MAX_SIDE_PX = 10_000_000, 8_000
-_PLANT_PX, _LEAST_PLANT_PX = 40, 10
-"""How wide a plant is to be in it, and the least at which one is still told from another."""
+_PLANT_PX, _CLEAR_PLANT_PX, _LEAST_PLANT_PX = 40, 24, 10
+"""How wide a plant is to be in it; shows its shape; and is still told from its neighbour."""
 _SOON_READ_PX = 30_000_000
 
 
@@ -30,7 +30,9 @@ def field_photo(mosaic: Mosaic, bounds: Sequence[float], plant_m: float) -> Pixe
             shrink = max(shrink, kept)
     elif shrink < 1.5:
         shrink = 1  # A copy is quicker than resampling.
+    # The run has this one already.
     backdrop, side_px = mosaic.backdrop(bounds), math.ceil(size_px.max() / shrink)
-    return (
-        backdrop if side_px < 1.2 * max(backdrop.valid.shape) else mosaic.picture(bounds, side_px)
-    )
+    has_px = max(backdrop.valid.shape)
+    if side_px < 1.2 * has_px or plant_px * has_px / size_px.max() >= _CLEAR_PLANT_PX:
+        return backdrop
+    return mosaic.picture(bounds, side_px)
