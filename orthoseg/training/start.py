@@ -67,7 +67,8 @@ def _take_backbone(network: Network, folder: Path) -> None:
     pair = network, load_network(folder, settings)
     necks = [part for each in pair for part in each.modules() if isinstance(part, Afpn)]
     try:
-        network.backbone.load_state_dict(pair[1].backbone.state_dict())
+        own, lent = (each.get_submodule("backbone") for each in pair)
+        own.load_state_dict(lent.state_dict())
         if len(necks) == 2:
             necks[0].load_state_dict(necks[1].state_dict())
     except RuntimeError as error:
