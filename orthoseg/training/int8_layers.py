@@ -123,7 +123,8 @@ def remake(module: nn.Module) -> None:
         elif _is_narrow(layer):
             setattr(module, name, _InPairs(layer, nn.Identity()))
         elif isinstance(layer, nn.Sequential) and _is_narrow(layer[0]):
-            conv, norm, relu = layer
+            block: list[Any] = list(layer)
+            conv, norm, relu = block
             setattr(module, name, _InPairs(fuse_conv_bn_eval(conv, norm), relu))
         else:
             remake(layer)
