@@ -1,5 +1,6 @@
 """The scale at which a model sees an image: as asked, as it was taught, by trial, or native."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from orthoseg.detect.worker import TileWorker
@@ -7,8 +8,9 @@ from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.photo import Photo
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.mosaic.scatter import scatter
+from orthoseg.mosaic.striped import read_tiles
 from orthoseg.mosaic.tiles import Tile
-from orthoseg.mosaic.view import View
+from orthoseg.mosaic.view import Pixels, View
 from orthoseg.options.detection import ViewOptions
 from orthoseg.segment.model import Model
 from orthoseg.segment.resolution import PROBE_SCALES, Probe, choose_scale
@@ -66,18 +68,23 @@ def _size(size_px: float, pixel_m: float | None) -> str:
     return size_text(size_px * pixel_m) if pixel_m else f"{size_px:.3g} px"
 
 
-def _by_trial(image: Image, model: Model, region: Any) -> tuple[float, str]:
-    probes = {}
-    for scale in PROBE_SCALES:
+def _trial_patches(image: Image, region: Any) -> Iterator[tuple[Tile, Pixels]]:
+    """A tile's index is that of its scale."""
+    for index, scale in enumerate(PROBE_SCALES):
         view = image.scaled(scale)
         if scale > 1 and max(view.width, view.height) < _SMALLEST_PROBE_PX:
-            break
+            return
         # Fine patches cover little ground, and coarse ones take long to read.
         boxes, _ = scatter(view, 8 if scale <= 1 else 4, _PROBE_PX, region)
-        results = TileWorker(view, model).results(Tile(0, box, box) for box in boxes)
-        probes[scale] = [
-            Probe(r.instances, int(r.valid.sum())) for r in results if r.valid is not None
-        ]
+        yield from read_tiles(view, (Tile(index, box, box) for box in boxes))
+
+
+def _by_trial(image: Image, model: Model, region: Any) -> tuple[float, str]:
+    probes: dict[float, list[Probe]] = {scale: [] for scale in PROBE_SCALES}
+    for result in TileWorker(image.scaled(1), model).results_in(_trial_patches(image, region)):
+        if result.valid is not None:
+            probe = Probe(result.instances, int(result.valid.sum()))
+            probes[PROBE_SCALES[result.tile.index]].append(probe)
     # A photo may well show one plant, or one leaf.
     choice = choose_scale(probes, model, **({"fewest": 1} if isinstance(image, Photo) else {}))
     if choice.plant_width_px is None:
