@@ -55,7 +55,7 @@ _GIANT = 1.6
 """Times the width that nine labels in ten stay under."""
 _PIXELS_A_MINUTE = 5e6
 """Of labelled ground. Reading and outlining more would leave too little time to learn."""
-_FINISHING_S = 8.0
+_FINISHING_S = 13.0
 _TRIAL_SHARE, _TOLD_APART = 0.25, 0.8
 
 
