@@ -45,7 +45,7 @@ class Ground:
         self._planted = cv2.distanceTransform(unplanted, cv2.DIST_L2, 3) < CLEAR_M / pixel_m
         for x, y, radius in np.rint(crowns[crowns[:, 2] > 1]).astype(int).tolist():
             cv2.circle(visible, (x, y), radius, 0, -1)
-        lab = cv2.cvtColor(rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
+        lab = cv2.cvtColor(rgb.astype(np.float32) / 255, cv2.COLOR_RGB2Lab).astype(np.float32)
         lab[..., 0] /= 2
         weighted = np.dstack([lab * visible[..., None], visible])
         near, wide = (cv2.GaussianBlur(weighted, (0, 0), m / pixel_m) for m in (0.7, 2.5))
@@ -58,11 +58,12 @@ class Ground:
         thin = cv2.morphologyEx(lab[..., 1] - lab[..., 0], cv2.MORPH_TOPHAT, square)
         self._rut = cv2.dilate(thin, square).astype(np.float32)
         if self._is_visible.any():  # Rough ground is full of such lines.
-            self._rut -= max(np.quantile(self._rut[self._is_visible], 0.6) - _LEAST_CONTRAST, 0)
+            usual = float(np.quantile(self._rut[self._is_visible], 0.6))
+            self._rut -= max(usual - _LEAST_CONTRAST, 0)
 
     def roads_at(self, xy_px: Floats, row_angle: Floats) -> tuple[Mask, Mask, Floats]:
         """At each site: whether a strip crosses the rows, whether one follows them, the colour."""
-        sites = xy_px @ [1, 1j]
+        sites = np.asarray(xy_px @ [1, 1j], np.complex128)
         parts = np.array_split(sites, len(sites) // _SITES_AT_ONCE + 1)
         found = np.concatenate([self._strips(part) for part in parts])
         with_rows = np.abs(np.sin(_DIRECTIONS - row_angle[:, None])) < np.sin(_WITH_ROWS)

@@ -48,7 +48,7 @@ def find_sites(
 ) -> Planting:
     """A site's `state` is `MISSING`, or in an alley `UNPLANTED`."""
     shapely.prepare(imaged_m)
-    whole, tables, fills = list[Block](), [], []
+    whole, tables, fills = list[Block](), [], list[Mask]()
     steps_m = planting_steps(blocks, sown_m)
     for block, steps in zip(blocks, steps_m, strict=True):
         fills += map(_fills_site, block.rows, steps)
