@@ -31,11 +31,12 @@ def judge_scores(
 
     A weak plant is at less than even odds. A slightly stricter threshold would drop a doubtful
     one. Scores mean nothing from a model with no `threshold`, unless a person cut them at
-    `min_score`, nor where all are the same. Plants that a person added have none.
+    `min_score`, nor where all are the same. Plants that a person added have none, and a lookalike,
+    which counts on other evidence, has only the threshold in its place.
     """
     scores = plants["score"].astype(float)
     has_meaning = (threshold is not None or min_score is not None) and scores.max() > scores.min()
-    judged = plants["counted"] & scores.notna() & bool(has_meaning)
+    judged = plants["counted"] & scores.notna() & (scores != threshold) & bool(has_meaning)
     cut = max(threshold or 0, min_score or 0)
     # A plug-in's scores rank its plants, but need not be probabilities.
     weak = judged & (scores < _EVEN_ODDS) & (threshold is not None)
@@ -95,8 +96,8 @@ def find_doubts(
     share = tally / max(tally["judged"], 1)
     clauses = {
         LOW_CONFIDENCE: f"{share['weak']:.0%} of the model's plants score under {_EVEN_ODDS}",
-        SWINGS: f"a score threshold {_NEAR_THRESHOLD} higher would drop {share['doubtful']:.0%} "
-        "of the model's plants",
+        SWINGS: f"a score threshold {_NEAR_THRESHOLD} higher would drop at least "
+        f"{share['doubtful']:.0%} of the model's plants",
         CLOSED: "the canopy has closed, so plants cannot be told apart",
         MISSED: "nearly all of the foliage lies outside the outlines",
         DISAGREES: f"its {count:,} plants are far from the count that the sample gives",

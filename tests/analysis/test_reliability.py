@@ -59,6 +59,12 @@ def scored(score_at):
     return OutlineBatch(outlines, ["crop"] * len(outlines), list(map(score_at, east)))
 
 
+def test_lookalikes_weigh_neither_way():
+    sure, weak = np.linspace(0.6, 0.9, 20).tolist(), [0.41] * 30
+    assert reasons(sure + weak, 0.39) == (LOW_CONFIDENCE, SWINGS)
+    assert reasons(sure + [0.39] * 30, 0.39) == ()
+
+
 @pytest.mark.parametrize(
     ("scores", "threshold", "min_score", "expected"),
     [
