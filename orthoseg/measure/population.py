@@ -79,7 +79,7 @@ def _strays(xy_m: Floats, area_m2: Floats, score: Floats) -> Mask:
 def _typical_area(area: Floats) -> float:
     """Half of the canopy is in larger plants. A few trees beside a field do not decide."""
     ordered = np.sort(area)
-    capped = np.minimum(ordered, ordered[-max(FEWEST_PLANTS // 2, len(area) // 20)])
+    capped = np.minimum(ordered, 2 * ordered[-max(FEWEST_PLANTS // 2, len(area) // 20)])
     total = np.cumsum(capped)
     return float(capped[np.searchsorted(total, total[-1] / 2)])
 
