@@ -16,18 +16,18 @@ from orthoseg.measure.row_places import FEWEST_PLANTS, Mask, row_places
 
 LEAST_CHANCE = 0.4
 """Under a half, since some of a field's plants have no candidate at all."""
-_WEIGHTS = {
-    "constant": 1.9,
-    "score": 1.5,
-    "unlike the plants": -4.26,
-    "unlike all": 3.29,
-    "overlap": -2.6,
-    "too near": -1.7,
-    "in a gap": 0.7,
+WEIGHTS = {
+    "constant": 1.08,
+    "score": 1.89,
+    "unlike the plants": -1.84,
+    "unlike all": 0.88,
+    "overlap": -1.09,
+    "too near": -1.81,
+    "in a gap": 1.19,
     "on no row": -1.5,
     "alone": -4.0,
 }
-"""Log odds, from a logistic regression over real and generated fields. The last two are set for
+"""Log odds, from `python -m benchmarks.lookalikes`. The last two are set by hand, for
 caution: where nothing was planted, shrubs and tufts shade into the plants that count."""
 _NOISE = np.array([0.3, *[0.004, 0.004, 0.04, 0.004] * 2])
 """In the log of the area, and in each colour: less of a difference than this tells nothing."""
@@ -57,11 +57,11 @@ def chances(field: Field, threshold: float) -> Floats:
     """That each weak candidate is a plant. All are 0 where too few plants count to judge by."""
     if field.is_counted.sum() < FEWEST_PLANTS or field.is_counted.all():
         return np.zeros(np.count_nonzero(~field.is_counted))
-    signs = _evidence(field, threshold)
-    return np.asarray(expit(sum(weight * signs[name] for name, weight in _WEIGHTS.items())))
+    signs = evidence(field, threshold)
+    return np.asarray(expit(sum(weight * signs[name] for name, weight in WEIGHTS.items())))
 
 
-def _evidence(field: Field, threshold: float) -> dict[str, Floats]:
+def evidence(field: Field, threshold: float) -> dict[str, Floats]:
     """For each weak candidate."""
     counted, weak = field.is_counted, ~field.is_counted
     looks = np.c_[np.log(field.area), field.colour]
