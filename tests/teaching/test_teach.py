@@ -113,6 +113,23 @@ def test_a_corrected_survey_teaches_its_checked_ground_only(tmp_path, few_steps)
     assert checked.buffer(0.05).covers(learned) and learned.area > 0.5 * checked.area
 
 
+def test_mask_rcnn_is_taught_two_classes_from_boxes(tmp_path, monkeypatch):
+    schedule = teach.replace(teach._SCHEDULE, steps=6, crop_px=64, batch_size=3, validations=1)
+    monkeypatch.setattr(teach, "_SCHEDULE", schedule)
+    field = planted(3, 3, 42, 30)
+    boxes = tuple(Label(label.box, n % 2) for n, label in enumerate(field.labels))
+    images = [LabelledImage(f"{n}.png", 126, 126, field.pixels(), boxes) for n in range(5)]
+    write_coco(LabelSet(("kale", "leek"), tuple(images)), tmp_path / "labels.json")
+    data = tmp_path / "images", tmp_path / "labels.json"
+    trained = orthoseg.train(data=data, start_from="mask-rcnn", output=tmp_path / "model")
+    assert read_settings(trained.folder).network.architecture == "mask_rcnn"
+    segmenter = load_model(trained.folder, "cpu").segmenter
+    [found] = segmenter.segment(field.pixels()[None])
+    # The classes look alike, and no plant may be lost to the doubt between them.
+    assert tuple(segmenter.classes) == ("kale", "leek")
+    assert match_masks(found, field.labels).tally.f1 == 1
+
+
 def test_plain_images_are_enlarged_to_suit_and_split_without_leaks(tmp_path):
     field = planted(4, 4, 20, 11)
     images = [LabelledImage(f"{n}.png", 80, 80, field.pixels(), field.labels) for n in range(10)]
