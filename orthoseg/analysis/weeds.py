@@ -41,8 +41,9 @@ def map_weeds(
         return None
     plants = plants.assign(is_weed=is_weed, is_crop=is_crop)
     if context.mosaic is None:
-        text = "Weeds are not mapped again without the mosaic. Earlier spray zones are unchanged."
-        notify("weeds.no_mosaic", text, "warning" if is_asked else "note")
+        if is_asked or context.survey.has("spray_zones"):
+            text = "Weeds are not mapped without the mosaic. Any earlier spray zones are unchanged."
+            notify("weeds.no_mosaic", text, "warning" if is_asked else "note")
         return None
     if {doubts.CLOSED, doubts.MISSED} & set(reasons):
         if is_asked:

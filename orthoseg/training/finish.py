@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.linalg import LinAlgError
 
 from orthoseg.networks.leafinst.network import LeafInst
 from orthoseg.notices import notify
@@ -64,7 +65,11 @@ def _export(
     if scores is None or not scores.whole.true:
         reason = "The graph is float32, since int8 could not be checked."
         return export_graph(network), "float32", scores, reason
-    small = export_graph(network, typical_crops(data, seconds))
+    try:
+        small = export_graph(network, typical_crops(data, seconds))
+    except LinAlgError:  # The training must not be lost for it.
+        reason = "The graph is float32, since int8 could not be fitted to these images."
+        return export_graph(network), "float32", scores, reason
     segmenter = LeafInstSegmenter(OnnxForward(small), network.settings, data.classes, THRESHOLDS[0])
     rounded = validate(segmenter, data.validation, subject)
     compared = f"F1 is {rounded.merit:.3f} in int8 and {scores.merit:.3f} in float32"

@@ -57,7 +57,8 @@ class Factors:
         kept = self._directions[:, :rank] @ turn
         first = kept.T @ self._weights
         second = torch.linalg.solve_triangular(self._of_slopes.T, kept, upper=True)
-        first, second = first / first.std(), second * first.std()
+        spread = float(first.std()) or 1.0  # A layer's weights may all be zero.
+        first, second = first / spread, second * spread
         across = conv_with(
             first.reshape(rank, 1, side, -1).permute(0, 3, 1, 2),
             None,
