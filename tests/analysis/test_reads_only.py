@@ -20,4 +20,5 @@ def test_an_analysis_leaves_the_survey_as_it_is_and_says_what_should_change(tmp_
         "plants.no_class",
         "plants.no_colours",
         "plots.read",
+        "weeds.no_mosaic",
     }

@@ -3,11 +3,11 @@
 import zipfile
 
 import orthoseg
-from tests.browser.test_page import chromium, expect, layer, reviewing  # noqa: F401
+from tests.browser.test_page import expect, layer, reviewing
 from tests.surveyed_field import MISSING, point
 
 
-def test_an_empty_site_is_dismissed_for_good_and_the_rest_are_waypoints(chromium, home):  # noqa: F811
+def test_an_empty_site_is_dismissed_for_good_and_the_rest_are_waypoints(chromium, home):
     site, left = (0.25 + MISSING[2] % 16 / 2, 0.5 + MISSING[2] // 16), len(MISSING) - 1
     orthoseg.analyze(home, classes="crop")
     with reviewing(chromium, home) as open_tab:

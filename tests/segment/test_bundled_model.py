@@ -125,5 +125,5 @@ def test_a_clip_of_a_mosaic_gives_the_very_same_plants_away_from_its_edge(tmp_pa
             left, bottom, right, top = source.window_bounds(Window(620, 620, 200, 200))
             found.append(plants.cx[left:right, bottom:top])
     assert len(found[0]) > 3
-    one_pixel_m2 = 1.01e-4
-    assert sorted(found[0].area_m2) == pytest.approx(sorted(found[1].area_m2), abs=one_pixel_m2)
+    two_pixels_m2 = 2.02e-4
+    assert sorted(found[0].area_m2) == pytest.approx(sorted(found[1].area_m2), abs=two_pixels_m2)

@@ -149,7 +149,7 @@ def test_a_recipe_trains_resumes_and_gives_a_folder_that_needs_no_checkpoint(
     (recipe := tmp_path / "recipe.toml").write_text(RECIPE, "utf-8")
     assert not orthoseg.train(recipe, output=tmp_path / "model", minutes=1e-6).finished
     assert orthoseg.train(recipe, output=tmp_path / "model").finished
-    assert "Started from that checkpoint" in (tmp_path / "model" / "card.md").read_text("utf-8")
+    assert "from the weights of `tiny`" in (tmp_path / "model" / "card.md").read_text("utf-8")
     shutil.rmtree(folder)
     segmenter = load_model(tmp_path / "model", "cpu", score_threshold=0).segmenter
     assert segmenter.network(as_batch(FIELD))[0].shape == (1, 7, 1)
