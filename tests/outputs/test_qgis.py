@@ -99,7 +99,7 @@ def test_qgis_opens_a_moved_survey_styled_and_without_warnings(qgis, survey):
     assert seen["dragged"]["plots"]["labelled"]
     assert seen["dragged"]["added_points"]["new_class"] == AWKWARD
     assert not seen["dragged"]["checked_areas"]["asks"]
-    assert share_near(survey / "project.png", (150, 110, 90)) > 0.3
+    assert share_near(survey / "project.png", (150, 110, 90)) > 0.4
     assert share_near(survey / "project.png", palette.rgb(palette.CLASSES[0])) > 0.001
     assert share_near(survey / "density.png", (255, 255, 255)) < 0.5
     printed = seen["layout"]

@@ -41,6 +41,8 @@ class Layout:
     map: Box
     legend: Box
     sheet: Sheet
+    field: Sequence[float]
+    """The bounds that the sheet is drawn around."""
     north_arrow: str = b64encode(_NORTH_ARROW).decode()
 
     @classmethod
@@ -63,6 +65,7 @@ class Layout:
             drawn,
             Box(_MARGIN + drawn.width + 3, y, _LEGEND - 3, drawn.height),
             Sheet(ground, (bounds + pad).tolist(), (drawn.width / drawn.height,) * 2),
+            bounds,
         )
 
     @property

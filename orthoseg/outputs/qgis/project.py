@@ -116,8 +116,7 @@ def project_of(
 
 
 def _project(layers: Sequence[_Layer], crs: _Crs, layout: Layout, aliases: dict[str, str]) -> str:
-    """It opens on the ground that its layout shows."""
-    values = {"crs": crs, "bounds": layout.sheet.bounds, "layers": layers, "aliases": aliases}
+    values = {"crs": crs, "bounds": layout.field, "layers": layers, "aliases": aliases}
     return _with_styles(render("project.qgs", layout=layout, **values), layers)
 
 
