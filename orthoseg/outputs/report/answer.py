@@ -7,7 +7,7 @@ from orthoseg.analysis.results import Results
 from orthoseg.measure import doubts
 from orthoseg.outputs.report.groups import Trait
 from orthoseg.outputs.report.numbers import AREA, MASS, counted, fixed, number, percent, quantity
-from orthoseg.outputs.report.tables import cut, has_values, unreliable_counts
+from orthoseg.outputs.report.tables import cut, has_values, mostly_unreliable, unreliable_counts
 
 _DOUBTS = {
     doubts.CLOSED: "the plants have grown together and cannot be told apart",
@@ -122,7 +122,7 @@ def _plots(results: Results) -> str:
     if (plots := results.plots) is None:
         return ""
     in_doubt = unreliable_counts(plots)
-    by_cover = in_doubt.mean() > 0.5 and has_values(plots, "green_cover_percent")
+    by_cover = mostly_unreliable(plots) and has_values(plots, "green_cover_percent")
     # A plot that is cut by the edge of the photo would pass for the thinnest.
     whole = plots["imaged_percent"] >= 95
     values = plots["green_cover_percent"][whole] if by_cover else plots["count"][whole & ~in_doubt]

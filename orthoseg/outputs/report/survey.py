@@ -93,8 +93,8 @@ def _plots(maps: SurveyMaps) -> dict[str, Any]:
     results = maps.results
     plots: Any = results.plots
     things, weight = results.subject, results.weight_name
-    in_doubt = tables.unreliable_counts(plots)
-    if in_doubt.mean() > 0.5 and tables.has_values(plots, "green_cover_percent"):
+    in_doubt, by_pixels = tables.unreliable_counts(plots), tables.mostly_unreliable(plots)
+    if by_pixels and tables.has_values(plots, "green_cover_percent"):
         first = maps.plots("green_cover_percent", "Green cover", "% of the plot", palette.COVER)
     elif tables.has_values(plots, "dry_weight_g"):
         first = maps.plots("dry_weight_g", weight.capitalize(), "g per plot", palette.YIELD)
@@ -105,7 +105,7 @@ def _plots(maps: SurveyMaps) -> dict[str, Any]:
         maps.plots(name, title, title, palette.VIGOUR)
         for name, title in titles.items()
         # VARI adds little to a sound count, and much where there is none.
-        if tables.has_values(plots, name) and (name != "vari" or in_doubt.mean() > 0.5)
+        if tables.has_values(plots, name) and (name != "vari" or by_pixels)
     ]
     table = tables.plot_table(plots, things, weight)
     return {"maps": [first, *others], "table": table, "has_unreliable": in_doubt.any()}

@@ -131,6 +131,11 @@ def unreliable_counts(plots: DataFrame) -> Series:
     return (plots["count_reliable"].astype("Float64") == 0).fillna(False) & plots["count"].notna()
 
 
+def mostly_unreliable(plots: DataFrame) -> bool:
+    """Such plots are better compared by their pixels than by their counts."""
+    return bool(unreliable_counts(plots).mean() > 0.5)
+
+
 def starred(column: Column, marks: Iterable[bool]) -> Column:
     cells = zip(column.cells, marks, strict=True)
     return Column(column.title, [("* " if marked else "") + cell for cell, marked in cells])
