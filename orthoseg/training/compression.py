@@ -1,7 +1,7 @@
 """A copy of LeafInst with less work to do and with weights of 7 bits, made to answer the same.
 
-The 3 x 3 convolutions of the backbone and neck, which are most of the work, are split where that
-costs least. Careful rounding wins back about as much as the splitting loses.
+Only the backbone's last stage has channels to spare. Splitting the other convolutions too saves a
+sixth of the time, but loses up to a tenth of the plants on ground unlike the typical images.
 """
 
 from collections.abc import Sequence
@@ -18,16 +18,19 @@ from torch.nn.functional import pad
 
 from orthoseg.networks.leafinst import outputs
 from orthoseg.networks.leafinst.network import LeafInst
-from orthoseg.training.int8_layers import KERNEL_CHANNELS
-from orthoseg.training.low_rank import Factors, choose_ranks
+from orthoseg.training.low_rank import split
 from orthoseg.training.rounding import round_weights
 
-_WORK_LEFT = 0.62
-"""Of the convolutions that may be split."""
-_TRUNK = ("backbone.stages", "neck")
-_KEPT_WHOLE = "backbone.stages.0"
-"""Its faint edges ride on large, even values, and would be lost to rounding between the halves."""
-_ROUNDED = (*_TRUNK, "coarser", "mask_branch", "head.class_tower", "head.box_tower.expand")
+_RANK = 0.875
+"""The channels between the halves of a split convolution, as a share of its own."""
+_ROUNDED = (
+    "backbone.stages",
+    "neck",
+    "coarser",
+    "mask_branch",
+    "head.class_tower",
+    "head.box_tower.expand",
+)
 _PIXELS_PER_SAMPLE = 400
 _PIXELS_PER_PASS = 300_000
 # How much one value counts, where the box or the class of a sure plant has 1.
@@ -50,10 +53,9 @@ class _Watched:
     """A convolution, with second moments of its inputs and of the answers' gradient."""
 
     conv: nn.Conv2d
-    may_split: bool
+    is_split: bool
     inputs: Any = 0
     slopes: Any = 0
-    cells: int = 0
 
     def sample(self, given: Tensor, slope: Tensor, count: int, chance: torch.Generator) -> None:
         """Mostly where the layer matters to the answers, which is on and around plants."""
@@ -63,11 +65,10 @@ class _Watched:
         places = torch.unravel_index(drawn, matters.shape)
         patches = _patches(given, places, self.conv.kernel_size, self.conv.stride[0])
         self.inputs += patches.T @ patches
-        if self.may_split:
+        if self.is_split:
             rows = _patches(slope, places, (3, 1)).unflatten(1, (3, -1)).flip(1).flatten(1)
             rows *= (shares.sum() / (count * shares[drawn, None])).sqrt()
             self.slopes += rows.T @ rows
-            self.cells = matters[0].numel()
 
 
 def _random_sum(maps: Sequence[Tensor], chance: torch.Generator) -> Tensor:
@@ -91,12 +92,12 @@ def _watch(network: LeafInst, images: Sequence[NDArray[np.uint8]]) -> dict[str, 
 
     # The stem is not watched, so the gradient stops there.
     stem, watched = network.backbone.stem, {}
+    last_stage = f"backbone.stages.{len(network.backbone.stages) - 1}."
     hooks = [stem.register_forward_hook(lambda _stem, _given, output: output.requires_grad_())]
     for name, conv in network.named_modules():
         if isinstance(conv, nn.Conv2d) and conv.groups == 1 and name.startswith(_ROUNDED):
             is_plain = conv.kernel_size == (3, 3) and conv.stride == (1, 1)
-            is_in_trunk = name.startswith(_TRUNK) and not name.startswith(_KEPT_WHOLE)
-            watched[name] = _Watched(conv, is_plain and is_in_trunk)
+            watched[name] = _Watched(conv, is_plain and name.startswith(last_stage))
             hooks.append(conv.register_forward_hook(partial(note, name)))
     area, chance = images[0][..., 0].size, torch.Generator().manual_seed(0)
     at_once = max(1, _PIXELS_PER_PASS // area)
@@ -113,34 +114,14 @@ def _watch(network: LeafInst, images: Sequence[NDArray[np.uint8]]) -> dict[str, 
     return watched
 
 
-def _split_stem(backbone: Any, images: Sequence[NDArray[np.uint8]]) -> None:
-    """A row of a 7 x 7 kernel holds 21 values, of which 16 mixtures tell all but noise."""
-    conv, norm, _ = backbone.stem
-    if getattr(conv, "kernel_size", None) != (7, 7):
-        return
-    pixels = backbone.standardise(torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2).float())
-    patches = pixels.unfold(2, 7, 11).unfold(3, 7, 11).permute(0, 2, 3, 4, 5, 1).reshape(-1, 147)
-    gains = norm.weight**2 / (norm.running_var + norm.eps)
-    factors = Factors(conv, patches.T @ patches, torch.diag(gains.repeat(7)))
-    backbone.stem[0] = factors.split(KERNEL_CHANNELS)
-
-
 @torch.no_grad()
 def compressed(network: LeafInst, images: Sequence[NDArray[np.uint8]]) -> LeafInst:
     """`images` are typical (H, W, 3) crops of one size, with plants."""
     network = deepcopy(network).cpu().eval().requires_grad_(False)
-    watched = _watch(network, images)
-    factors = {
-        name: Factors(each.conv, each.inputs, each.slopes)
-        for name, each in watched.items()
-        if each.may_split
-    }
-    choices = [each.choices(watched[name].cells) for name, each in factors.items()]
-    ranks = dict(zip(factors, choose_ranks(choices, _WORK_LEFT), strict=True))
-    for name, each in watched.items():
-        if ranks.get(name):
-            network.set_submodule(name, factors[name].split(ranks[name]))
+    for name, each in _watch(network, images).items():
+        if each.is_split:
+            rank = round(_RANK * each.conv.out_channels)
+            network.set_submodule(name, split(each.conv, each.inputs, each.slopes, rank))
         else:
             round_weights(each.conv, each.inputs)
-    _split_stem(network.backbone, images)
     return network

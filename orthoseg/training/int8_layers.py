@@ -4,7 +4,6 @@ Those kernels keep a pixel's channels together, so neighbouring pixels can be re
 of one at no cost. They work out 16 channels at a time, and have no transposed convolution.
 """
 
-from math import ceil
 from typing import Any
 
 import torch
@@ -14,7 +13,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from orthoseg.networks.backbone import IMAGENET_MEAN, IMAGENET_STD
 
-KERNEL_CHANNELS = 16
+_KERNEL_CHANNELS = 16
 MID_GREY = 114
 """Taken from the bytes, so that the rounding of the first weights adds up to little."""
 
@@ -36,7 +35,7 @@ def _pixels_apart(wide: Tensor, channels: int, rows: int = 1) -> Tensor:
 class OnBytes(nn.Module):
     """Standardising, and a first convolution of stride 2, on (1, H, W, 3) bytes as tiles come.
 
-    It reads neighbouring pixels as one, and pads with the colour that would standardise to zero.
+    It reads pairs of pixels as one, and pads with the colour that would standardise to zero.
     """
 
     def __init__(self, first: nn.Conv2d) -> None:
@@ -44,25 +43,18 @@ class OnBytes(nn.Module):
         mean, std = (255 * torch.tensor(each) for each in (IMAGENET_MEAN, IMAGENET_STD))
         weight = first.weight.detach() / std.view(3, 1, 1)
         bias = (weight * (MID_GREY - mean).view(3, 1, 1)).sum((1, 2, 3))
-        self.channels, _, down, across = weight.shape
-        at_once = 2 if self.channels <= KERNEL_CHANNELS else 1
-        self.joined = joined = 2 * at_once
-        span = ceil((across + joined - 2) / joined) * joined
-        shifted = torch.cat([pad(weight, (n, span - across - n)) for n in range(0, joined, 2)])
-        taps = shifted.unflatten(3, (-1, joined)).permute(0, 4, 1, 2, 3).flatten(1, 2)
-        self.conv = conv_with(taps, bias.repeat(at_once), stride=(first.stride[0], 1))
-        self.sides, self.ends = (across // 2, span - joined - across // 2), down // 2
+        taps = pad(weight, (0, 1)).unflatten(3, (-1, 2)).permute(0, 4, 1, 2, 3).flatten(1, 2)
+        self.conv = conv_with(taps, bias, stride=(2, 1))
+        self.border = first.kernel_size[0] // 2
         self.colour = mean.round().byte()
 
     def forward(self, image: Tensor) -> Tensor:
-        left, right = (self.colour.expand(1, image.shape[1], each, 3) for each in self.sides)
-        image = torch.cat((left, image, right), 2)
-        if self.ends:
-            ends = self.colour.expand(1, self.ends, image.shape[2], 3)
-            image = torch.cat((ends, image, ends), 1)
-        joined = image.reshape(1, image.shape[1], -1, 3 * self.joined).permute(0, 3, 1, 2)
-        answer = self.conv(_LessMidGrey.apply(joined))
-        return answer if self.joined == 2 else _pixels_apart(answer, self.channels)
+        sides = self.colour.expand(1, image.shape[1], self.border, 3)
+        image = torch.cat((sides, image, sides), 2)
+        ends = self.colour.expand(1, self.border, image.shape[2], 3)
+        image = torch.cat((ends, image, ends), 1)
+        pairs = image.reshape(1, image.shape[1], -1, 6).permute(0, 3, 1, 2)
+        return self.conv(_LessMidGrey.apply(pairs))
 
 
 class _LessMidGrey(torch.autograd.Function):
@@ -110,7 +102,7 @@ def _is_narrow(layer: nn.Module) -> bool:
     return (
         isinstance(layer, nn.Conv2d)
         and layer.kernel_size == (3, 3)
-        and 2 * layer.out_channels <= KERNEL_CHANNELS
+        and 2 * layer.out_channels <= _KERNEL_CHANNELS
     )
 
 

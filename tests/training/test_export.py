@@ -12,7 +12,7 @@ from orthoseg.segment.leafinst import LeafInstSegmenter, detections
 from orthoseg.segment.onnx_backend import OnnxForward
 from orthoseg.segment.torch_backend import TorchForward, load_network
 from orthoseg.training.export import export_graph
-from orthoseg.training.low_rank import Choice, Factors, choose_ranks
+from orthoseg.training.low_rank import split
 from orthoseg.training.rounding import WEIGHT_STEPS, round_weights
 
 
@@ -62,11 +62,5 @@ def test_rounded_weights_lie_on_the_steps_and_err_less_than_the_nearest():
 
 def test_a_split_keeps_what_the_inputs_use():
     conv, inputs, moments = smooth_layer()
-    halves = Factors(conv, moments, torch.eye(48)).split(16)
+    halves = split(conv, moments, torch.eye(48), 14)
     assert (halves(inputs) - conv(inputs)).std() < 0.02 * conv(inputs).std()
-
-
-def test_the_layer_that_loses_least_is_cut():
-    layers = [[Choice(0, 10, 0), Choice(16, 5, error)] for error in (3, 1, 2)]
-    assert choose_ranks(layers, 0.7) == [0, 16, 16]
-    assert choose_ranks(layers, 0.1) == [16, 16, 16]
