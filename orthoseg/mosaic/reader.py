@@ -128,6 +128,12 @@ class Mosaic:
         transform = self.transform @ to_source
         return View(int(width), int(height), transform, resolution_m, self.source, to_source)
 
+    def glance(self, resolution_m: float) -> View:
+        """A `view`, no finer than the mosaic, that spares the file where the overview will do."""
+        view, overview = self.view(max(self.pixel_m, resolution_m)), self.source.overview
+        is_fine_enough = overview and view.resolution_m >= 2 * overview.step * self.pixel_m
+        return replace(view, overview=overview) if is_fine_enough else view
+
     def scaled(self, scale: float) -> View:
         """In pixels that are `scale` times as wide as its own."""
         return self.view(scale * self.pixel_m)

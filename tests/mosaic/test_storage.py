@@ -102,3 +102,15 @@ def test_a_change_behind_two_vrts_or_to_the_nodata_value_is_noticed(strips):
     )
     strips.with_name("a.tif.aux.xml").write_text(f"<PAMDataset>{''.join(bands)}</PAMDataset>")
     assert identity() != first
+
+
+def test_a_coarse_glance_needs_no_second_pass(strips, monkeypatch):
+    with open_mosaic(strips) as mosaic:
+        expected = mosaic.view(4 * mosaic.pixel_m).read(1, 1, 90, 1000)
+    monkeypatch.setattr(source, "LARGEST_DIRECT_PICTURE_PX", 0)
+    with open_mosaic(strips) as mosaic:
+        mosaic.view().read(0, 0, 384, 4096)
+        monkeypatch.setattr(mosaic.source, "read", None)
+        seen = mosaic.glance(4 * mosaic.pixel_m).read(1, 1, 90, 1000)
+        assert mosaic.glance(3 * mosaic.pixel_m).overview is None
+    assert (seen.rgb == expected.rgb).all() and (seen.valid == expected.valid).all()
