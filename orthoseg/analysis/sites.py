@@ -53,6 +53,11 @@ def judge_sites(
 
     empty.loc[~_lie_in(sown_ground, empty), "state"] = sites.OUTSIDE
     empty.loc[~_lie_in(imaged, empty) & (empty["end"] == 0), "state"] = sites.UNIMAGED
+    # A plant that stands at the picture's edge may lie mostly beyond it.
+    edge = context.ground.to_ground(imaged).boundary
+    shapely.prepare(edge)
+    radius_m = np.sqrt(counted["area_m2"].median() / np.pi)
+    settle(sites.UNIMAGED, shapely.dwithin(edge, shapely.points(empty[XY_M].to_numpy()), radius_m))
     astray = counted[counted["row_id"].isna()]
     nearest = _nearest(context, empty, astray[_XY].to_numpy())
     settle(sites.FILLED, (nearest >= 0) & ~pd.Series(nearest).duplicated().to_numpy())

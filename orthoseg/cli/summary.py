@@ -108,7 +108,9 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield "Missing", "not given, since the count is unreliable"
         elif missing:
             yield "Missing", f"{missing:,} plants missing, in {rows['gaps']:,} gaps, {spacing}"
-            yield "", "see missing_plants.csv; --format gpx gives waypoints for a crew"
+            has_waypoints = any(name.startswith("waypoints") for name in summary.get("files", ()))
+            hint = "" if has_waypoints else "; --format gpx gives waypoints for a crew"
+            yield "", f"see missing_plants.csv{hint}"
         else:
             yield "Missing", f"none, {spacing}"
     elif summary["count"] and things == "plants":

@@ -67,6 +67,8 @@ def _tell_how_it_is_read(mosaic: Mosaic) -> None:
             f"The mosaic does not name its bands. They were taken to be in the order of "
             f"{bands.guessed_camera}: {bands}. If not, give --bands.",
         )
+    elif "nir" in bands.numbers:
+        notify("mosaic.bands", f"The bands were taken as {bands}. If not, give --bands.", "note")
     if "blue" not in bands.numbers:
         notify(
             "detection.no_blue",

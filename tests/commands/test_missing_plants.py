@@ -77,6 +77,14 @@ def test_only_the_sites_that_are_really_empty_are_missing(first):
     assert len(pyogrio.read_dataframe(first.folder / "missing_plants.csv")) == count
 
 
+def test_a_site_at_the_pictures_edge_is_not_called_missing(survey):
+    cut = shapely.box(*site(1, 4).buffer(0.5).bounds[:3], site(1, 4).y - 0.4)
+    ground = survey.features("footprint").to_crs(survey.crs)
+    survey.put("footprint", ground.assign(geometry=ground.difference(cut)), "MultiPolygon")
+    orthoseg.analyze(survey.home)
+    assert missing_in(survey.home) == MISSING - {(1, 4)}
+
+
 def test_plants_and_sites_share_one_numbering(first):
     for name in ("plants", "missing_plants"):
         features = layer(first.folder, name).cx[: ORIGIN[0] + 50, :]

@@ -106,6 +106,7 @@ def test_indices_are_those_of_the_files_own_values(tmp_path, form):
         names = ["ndvi", "gndvi"]
     result = run(path, plots=write_plots(tmp_path / "plots.gpkg", **where))
     assert result.count == 80
+    assert any("nir=" in note for note in result.summary["inputs_read"]) == ("ndvi" in names)
     plants = layer(result, "plants").dropna(subset=names)
     assert len(plants) == (70 if form == "no blue" else 80)
     for features in (plants, layer(result, "plots")):

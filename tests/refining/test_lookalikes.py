@@ -13,6 +13,7 @@ from orthoseg.segment.candidates import CANDIDATE
 from orthoseg.segment.folder import find_folder, read_settings, write_settings
 from orthoseg.segment.loading import load_model
 from orthoseg.survey.candidates import described
+from tests.commands.test_cancelling import cancel_at
 from tests.tiny import planted
 
 PLANTS = 6 * 16
@@ -43,6 +44,26 @@ def test_lookalikes_count_and_stay_until_a_higher_min_score(timid, tmp_path):
     assert plants["exg"].notna().all()
     for least, count in ((threshold + 1e-5, PLANTS - alike.sum()), (threshold, PLANTS)):
         assert orthoseg.analyze(result.folder, min_score=least).summary["count"] == count
+
+
+def test_tiles_workers_and_a_resume_give_the_same_lookalikes(timid, tmp_path):
+    pytest.importorskip("distributed")
+    mosaic, model, threshold = timid
+
+    def lookalikes(name, **options):
+        orthoseg.run(mosaic, tmp_path / name, model=model, resolution="native", **options)
+        plants = geopandas.read_file(tmp_path / name / "survey.gpkg", layer="plants")
+        assert len(plants) == PLANTS
+        centres = plants[plants["score"] == threshold].centroid
+        return set(zip(centres.x // 0.4, centres.y // 0.4, strict=True))
+
+    whole = lookalikes("whole")
+    with pytest.raises(orthoseg.Cancelled):
+        lookalikes("resumed", tile_size=512, progress=cancel_at("Finding", 1))
+    resumed = lookalikes("resumed", tile_size=512)
+    assert resumed == lookalikes("workers", tile_size=512, workers=2)
+    # Beside a seam, a score may fall on the threshold's other side. The plant counts either way.
+    assert len(whole) > 10 and len(whole ^ resumed) <= 2
 
 
 def test_a_taught_model_counts_only_what_it_finds(timid, tmp_path):

@@ -165,7 +165,8 @@ def _vigour(results: Results) -> str:
     if results.doubts:
         return ""
     plants, clauses = results.plants, []
-    if weak := len(results.weak_plants):
+    # A wild population has plants of all sizes, so its small ones are no news.
+    if (weak := len(results.weak_plants)) and (results.stand or results.plots is not None):
         clauses.append(f"{counted(weak, 'plants')} {'is' if weak == 1 else 'are'} weak")
     if has_values(kept := plants.filter(["ndvi"])[plants["counted"]], "ndvi"):
         clauses.append(f"a typical plant has an NDVI of {number(kept['ndvi'].median(), 2)}")

@@ -177,17 +177,18 @@ def _site_charts(
 def _site(name: str, flights: Sequence[Surveyed], table_cells: int) -> _Site:
     with_plots = [flight for flight in flights if flight.plots is not None]
     titles = _titles(_PLOT_MEASURES, flights)
+    has_counts = not all(flight.figures["count_doubt"] for flight in flights)
     series = {
         measure: table
         for measure in titles
+        if has_counts or measure in _OF_PIXELS
         if with_plots and (table := by_plot_and_flight(with_plots, measure)).notna().any(axis=None)
     }
     dated = [at for at, flight in enumerate(with_plots) if flight.figures["date"]]
-    has_counts = not all(flight.figures["count_doubt"] for flight in flights)
     charts = [
         _plot_chart(titles[measure], _days(_dated(with_plots)), table[dated])
         for measure, table in series.items()
-        if len(dated) > 1 and (has_counts or measure in _OF_PIXELS)
+        if len(dated) > 1
     ]
     if "green_cover_percent" in series:
         series.pop("cover_percent", None)
