@@ -1,6 +1,8 @@
 """The scale at which a model sees an image: as asked, as it was taught, by trial, or native."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from orthoseg.detect.worker import TileWorker
@@ -9,9 +11,10 @@ from orthoseg.mosaic.photo import Photo
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.mosaic.scatter import scatter
 from orthoseg.mosaic.striped import read_tiles
-from orthoseg.mosaic.tiles import Tile
+from orthoseg.mosaic.tiles import Box, Tile
 from orthoseg.mosaic.view import Pixels, View
 from orthoseg.options.detection import ViewOptions
+from orthoseg.segment.half_octaves import clearest
 from orthoseg.segment.model import Model
 from orthoseg.segment.resolution import PROBE_SCALES, Probe, choose_scale
 from orthoseg.units import size_text
@@ -68,25 +71,53 @@ def _size(size_px: float, pixel_m: float | None) -> str:
     return size_text(size_px * pixel_m) if pixel_m else f"{size_px:.3g} px"
 
 
-def _trial_patches(image: Image, region: Any) -> Iterator[tuple[Tile, Pixels]]:
-    """A tile's index is that of its scale."""
-    for index, scale in enumerate(PROBE_SCALES):
-        view = image.scaled(scale)
-        if scale > 1 and max(view.width, view.height) < _SMALLEST_PROBE_PX:
-            return
-        # Fine patches cover little ground, and coarse ones take long to read.
-        boxes, _ = scatter(view, 8 if scale <= 1 else 4, _PROBE_PX, region)
-        yield from read_tiles(view, (Tile(index, box, box) for box in boxes))
+class _Trial:
+    """What a model finds in patches from all over an image."""
+
+    def __init__(self, image: Image, model: Model, region: Any) -> None:
+        self._image, self._model, self._region = image, model, region
+        self._boxes: dict[float, list[Box]] = {}
+        self.probes = self._probe(self._scattered())
+
+    def again(self, base: float, scale: float) -> list[Probe]:
+        """The ground of the patches at the scale `base`, seen at `scale`."""
+        if scale == base:
+            return self.probes[base]
+        boxes = (Box(*(round(edge * base / scale) for edge in box)) for box in self._boxes[base])
+        return self._probe([(scale, list(boxes))])[scale]
+
+    def _scattered(self) -> Iterator[tuple[float, list[Box]]]:
+        for scale in PROBE_SCALES:
+            view = self._image.scaled(scale)
+            if scale > 1 and max(view.width, view.height) < _SMALLEST_PROBE_PX:
+                return
+            # Fine patches cover little ground, and coarse ones take long to read.
+            self._boxes[scale], _ = scatter(view, 8 if scale <= 1 else 4, _PROBE_PX, self._region)
+            yield scale, self._boxes[scale]
+
+    def _probe(self, patches: Iterable[tuple[float, list[Box]]]) -> dict[float, list[Probe]]:
+        scales: list[float] = []
+
+        def windows() -> Iterator[tuple[Tile, Pixels]]:
+            for index, (scale, boxes) in enumerate(patches):
+                scales.append(scale)
+                tiles = (Tile(index, box, box) for box in boxes)
+                yield from read_tiles(self._image.scaled(scale), tiles)
+
+        probes: dict[float, list[Probe]] = defaultdict(list)
+        for result in TileWorker(self._image.scaled(1), self._model).results_in(windows()):
+            if result.valid is not None:
+                probe = Probe(result.instances, int(result.valid.sum()))
+                probes[scales[result.tile.index]].append(probe)
+        return probes
 
 
 def _by_trial(image: Image, model: Model, region: Any) -> tuple[float, str]:
-    probes: dict[float, list[Probe]] = {scale: [] for scale in PROBE_SCALES}
-    for result in TileWorker(image.scaled(1), model).results_in(_trial_patches(image, region)):
-        if result.valid is not None:
-            probe = Probe(result.instances, int(result.valid.sum()))
-            probes[PROBE_SCALES[result.tile.index]].append(probe)
+    trial = _Trial(image, model, region)
     # A photo may well show one plant, or one leaf.
-    choice = choose_scale(probes, model, **({"fewest": 1} if isinstance(image, Photo) else {}))
+    fewest = {"fewest": 1} if isinstance(image, Photo) else {}
+    rough = choose_scale(trial.probes, model, **fewest)
+    choice = clearest(rough, partial(trial.again, rough.scale), model)
     if choice.plant_width_px is None:
         return 1.0, f"native: trial patches showed too few {model.subject} to choose by"
     how = "native" if choice.scale == 1 else f"{choice.scale:.3g} times native"

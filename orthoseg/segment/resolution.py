@@ -47,16 +47,23 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class _Finding:
+class Finding:
+    """What the patches of one scale show. Widths are in native pixels."""
+
     scale: float
     width_px: float
     evidence: float
     """The share of the ground under plants, each weighted by the model's confidence in it."""
     common_evidence: float
     """What most patches reach: a few trees beside a field do not."""
-    is_sure: bool
+    found: int
+    sure: int
     small_px: float
     """The width of the smaller among the sure plants, or 0."""
+
+    @property
+    def is_sure(self) -> bool:
+        return self.sure >= max(_FEWEST_PLANTS, _SURE_SHARE * self.found)
 
 
 def choose_scale(
@@ -73,7 +80,7 @@ def choose_scale(
     findings = [
         finding
         for scale, patches in probes.items()
-        if (finding := _weigh(scale, patches, model.score_threshold or 0.0, fewest))
+        if (finding := weigh(scale, patches, model.score_threshold or 0.0, fewest))
     ]
     if model.subject == "leaves":
         return _for_leaves(findings, model)
@@ -93,7 +100,7 @@ def choose_scale(
     return _halved(findings, model) or Choice(1.0, best.width_px if best else None)
 
 
-def _halved(findings: Sequence[_Finding], model: Model) -> Choice | None:
+def _halved(findings: Sequence[Finding], model: Model) -> Choice | None:
     """Half the resolution, if it shows the same large plants and would lose no small ones.
 
     In a closed canopy it shows wider ones, which are neighbours run together.
@@ -110,7 +117,7 @@ def _halved(findings: Sequence[_Finding], model: Model) -> Choice | None:
     return None
 
 
-def _for_leaves(findings: Sequence[_Finding], model: Model) -> Choice:
+def _for_leaves(findings: Sequence[Finding], model: Model) -> Choice:
     """Leaves of many sizes share a view, so the model's range is centred on them more exactly."""
     best = max(findings, key=lambda f: f.evidence, default=None)
     if best is None:
@@ -119,9 +126,9 @@ def _for_leaves(findings: Sequence[_Finding], model: Model) -> Choice:
     return Choice(max(2 ** (half_octaves / 2), PROBE_SCALES[0]), best.width_px)
 
 
-def _weigh(
-    scale: float, patches: Sequence[Probe], threshold: float, fewest: int
-) -> _Finding | None:
+def weigh(
+    scale: float, patches: Sequence[Probe], threshold: float, fewest: int = _FEWEST_PLANTS
+) -> Finding | None:
     def weight(instance: Instance) -> float:
         return float(np.count_nonzero(instance.mask) * max(instance.score - threshold, 1e-3) ** 2)
 
@@ -133,11 +140,12 @@ def _weigh(
     shares = [sum(map(weight, patch.instances)) / patch.pixels for patch in patches]
     every = (instance for patch in patches for instance in patch.instances)
     sure = [scale * max(i.mask.shape) for i in every if i.score > threshold + _SURE_MARGIN]
-    return _Finding(
+    return Finding(
         scale,
         float(width_px),
         evidence=float(np.mean(shares)),
         common_evidence=float(np.median(shares)),
-        is_sure=len(sure) >= max(_FEWEST_PLANTS, _SURE_SHARE * len(found)),
+        found=len(found),
+        sure=len(sure),
         small_px=float(np.quantile(sure or [0], _SMALL_SHARE)),
     )
