@@ -1,11 +1,14 @@
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
+import torch
 from torch import nn
 
 import orthoseg
 from orthoseg import OrthosegError
 from orthoseg.bundled import bundled_folder
+from orthoseg.segment.folder import read_settings
 from orthoseg.training.output import check_output, staging
 from orthoseg.training.weights import blend
 from tests.tiny import write_recipe
@@ -69,6 +72,27 @@ def test_a_model_worse_than_its_start_is_not_saved_as_an_improvement(tmp_path):
         for folder in (trained.folder, bundled_folder("models") / "plants")
     )
     assert saved == start
+
+
+def unfitted(network, typical):
+    raise torch.linalg.LinAlgError
+
+
+def blinded(network, typical):
+    network = deepcopy(network).eval()
+    network.head.classes.bias.data -= 50
+    return network
+
+
+@pytest.mark.parametrize(("rounding", "why"), [(unfitted, "fitted"), (blinded, "0.000 in int8")])
+def test_the_graph_is_float32_where_int8_fails(tmp_path, monkeypatch, rounding, why):
+    monkeypatch.setattr("orthoseg.training.export.compressed", rounding)
+    gentle = "steps = 1\nlearning_rate = 1e-6\nfreeze_norms = true"
+    recipe = write_recipe(tmp_path, top='start_from = "plants"', training=gentle)
+    folder = orthoseg.train(recipe, output=tmp_path / "model").folder
+    assert read_settings(folder).graph_precision == "float32"
+    assert why in (folder / "card.md").read_text("utf-8")
+    assert b"QuantizeLinear" not in (folder / "graph.onnx").read_bytes()
 
 
 def test_a_blend_moves_weights_and_statistics_by_its_share():

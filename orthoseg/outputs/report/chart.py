@@ -14,7 +14,7 @@ from orthoseg.outputs.report.numbers import decimals, fixed, round_step
 INK = "#2f6b3c"
 GUIDE = "#7a7f78"
 ALERT = "#c0392b"
-SERIES = (INK, "#2563a8", "#c9550f", "#7b4fa3", "#00838f", "#a8326e", "#8a6d00", "#4a4f48")
+SERIES = (INK, "#2563a8", "#c9550f", "#7b4fa3", "#56b4e9", "#a8326e", "#8a6d00", "#4a4f48")
 MAX_POINTS = 5_000
 
 
