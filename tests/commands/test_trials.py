@@ -101,3 +101,18 @@ def test_a_batch_compares_groups_on_each_date(tmp_path):
 
     with pytest.raises(orthoseg.OrthosegError, match="no column genotype"):
         orthoseg.run(tmp_path / "may.tif", tmp_path / "other", group_by="genotype", **options)
+
+
+def test_a_batch_keeps_a_surveys_own_survival_apart_from_the_tracks(tmp_path):
+    write_orchard(tmp_path / "may.tif", 6, 10)
+    plots = write_plots(tmp_path / "plots.gpkg", sown=[16, 24], standing_percent=[1, 2])
+    rows = {"mosaic": "may.tif", "site": "north", "date": ["2024-05-01"]}
+    pd.DataFrame(rows).to_csv(tmp_path / "flights.csv", index=False)
+    options = {"model": "tests.labelled_fields:GreenDiscs", "plots": plots}
+    assert not orthoseg.batch(
+        tmp_path / "flights.csv", tmp_path / "out", planted=True, **options
+    ).failed
+    table = pd.read_csv(tmp_path / "out" / "plots.csv")
+    assert table["standing_percent"].tolist() == [75, 50]
+    assert table["standing_percent_input"].tolist() == [1, 2]
+    assert "survival_percent" not in table
