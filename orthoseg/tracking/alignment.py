@@ -92,7 +92,7 @@ def align(known: Flown, other: Flown) -> Alignment | None:
     fits = [settled, settle(known, other, drift) if spacing_m else None]
     best = max(filter(None, fits), key=lambda one: one[2], default=None)
     # Outlines that wander, as in a closed row, would only blur what the pictures found.
-    if best and best[1] < max(3 * error_m, spacing_m / 12):
+    if best and (best[1] < 3 * error_m or (best[1] < spacing_m / 12 and best[2] > _NEARLY_ALL)):
         return Alignment(*best[:2], "pictures and plants")
     return Alignment(drift, error_m, "pictures")
 

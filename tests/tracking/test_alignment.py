@@ -59,6 +59,15 @@ def test_bare_ground_is_aligned_by_its_soil_only():
     assert align(bare.flown(), later.but(soil=1).flown()) is None
 
 
+def test_a_few_outlines_that_wander_do_not_move_what_the_soil_shows():
+    first = Day(grid(5, 5, (1.5, 1.5), 0.1))
+    # As a crop ripens, half of what is still green lies a little aside, and half anywhere.
+    aside = np.where(np.arange(25)[:, None] % 2, (0.6, 0.6), (0.15, 0))
+    noise = np.random.default_rng(0).normal(0, 0.05, (25, 2))
+    later = first.but(xy=first.xy + aside + noise, shift_m=(0.4, -0.3))
+    assert error_m(first, later) < 0.03
+
+
 def test_rows_that_have_closed_into_hedges_give_no_place_along_them():
     hedges = Day(grid(400, 30, (0.04, 0.75)), 0.2)
     assert error_m(hedges, hedges.but(shift_m=(0.9, 0.85), soil=1), plants=False) is None
