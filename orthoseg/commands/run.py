@@ -67,6 +67,9 @@ def run_mosaic(mosaic: Path, home: Path, options: RunOptions, progress: Progress
                 set_aside_others(survey, search.region)
                 count_lookalikes(survey, search.region)
             maker.add_foliage(survey)
+            for model in plan.models.values():
+                if model.rest:
+                    model.rest()
             survey.save(
                 mosaic=replace(survey.manifest.mosaic, fingerprint=plan.mosaic.fingerprint),
                 unsearched_wkt=spared_by(search).wkt,

@@ -3,6 +3,7 @@
 import ctypes
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from hashlib import sha256
 from importlib import import_module
@@ -62,7 +63,9 @@ def load_model(
         settings = replace(settings, score_threshold=score_threshold)
     device = _device(device)
     is_exported = device == "cpu" and bool(settings.graph_precision) and not in_torch
-    segmenter = _exported(folder, settings) if is_exported else _in_torch(folder, settings, device)
+    segmenter, rest = (
+        _exported(folder, settings) if is_exported else (_in_torch(folder, settings, device), None)
+    )
     if settings.pixel_scale != 1:
         segmenter = Rescaled(segmenter, settings.pixel_scale)
     threshold = settings.score_threshold
@@ -84,6 +87,7 @@ def load_model(
         note=settings.note,
         trained_ground_wkt=settings.trained_ground_wkt,
         source=str(spec if folder != Path(spec) else folder.resolve()),
+        rest=rest,
     )
 
 
@@ -117,7 +121,7 @@ def _greenness() -> Model:
     )
 
 
-def _exported(folder: Path, settings: ModelSettings) -> Segmenter:
+def _exported(folder: Path, settings: ModelSettings) -> tuple[Segmenter, Callable[[], None]]:
     from orthoseg.segment.onnx_backend import OnnxForward
 
     try:
@@ -127,7 +131,8 @@ def _exported(folder: Path, settings: ModelSettings) -> Segmenter:
             f"{folder / GRAPH} cannot be loaded ({error}): copy the model again."
         ) from error
     network = cast(LeafInstSettings, settings.network)  # No other network is exported.
-    return LeafInstSegmenter(forward, network, settings.classes, settings.score_threshold)
+    segmenter = LeafInstSegmenter(forward, network, settings.classes, settings.score_threshold)
+    return segmenter, forward.rest
 
 
 def _in_torch(folder: Path, settings: ModelSettings, device: str) -> Segmenter:

@@ -1,5 +1,6 @@
 """A segmenter together with what a survey needs to know about it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,6 +41,8 @@ class Model:
     """The bundled name or the folder of one of orthoseg's own networks."""
     keeps_candidates: bool = False
     """Whether each tile also gives its candidates, as a survey's plants need."""
+    rest: Callable[[], None] | None = None
+    """Frees the segmenter's working memory. It can still be used afterwards."""
 
     @property
     def classes(self) -> tuple[str, ...]:

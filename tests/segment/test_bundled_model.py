@@ -48,6 +48,14 @@ def test_a_blank_image_holds_nothing(segmenter, value):
     assert segmenter.segment(np.full((2, 70, 200, 3), value, np.uint8)) == [[], []]
 
 
+def test_a_model_that_has_rested_finds_the_same():
+    model, images = load_model("plants", device="cpu"), planted(2, 3, 45, 40).pixels()[None]
+    [before] = model.segmenter.segment(images)
+    model.rest()
+    [after] = model.segmenter.segment(images)
+    assert len(after) == 6 and [each.score for each in after] == [each.score for each in before]
+
+
 def test_the_shipped_graph_finds_what_the_shipped_weights_find(segmenter, network):
     images = planted(5, 5, 45, 40).pixels()[None]
     [eager] = torch_segmenter(network, ["plant"], segmenter.score_threshold).segment(images)
