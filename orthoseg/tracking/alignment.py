@@ -23,8 +23,10 @@ _PATCHES = 100
 _FARTHEST_M = 30.0
 """Flights that hardly overlap are also tried middle on middle, if those are this near."""
 _LEAST_TIED = 0.25
-_PLENTY, _NEARLY_ALL = 5000, 0.8
-"""Where so large a share of so many plants fit, reading the pictures would add nothing."""
+_NEARLY_ALL = 0.8
+"""Where so large a share of the plants fit, their outlines have kept their places."""
+_PLENTY = 5000
+"""Where nearly all of so many plants fit, reading the pictures would add nothing."""
 _MOST_FITTED = 20_000
 
 
