@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import rasterio
 from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
@@ -24,7 +25,9 @@ def read_stored(
 ) -> Any:
     """(bands, H, W) values, or the (H, W) mask."""
     try:
-        with strict_decoding():
+        # GDAL would thin a JPEG TIFF by decoding it smaller. In 3.10 that never frees a block's
+        # bytes, so the whole file ends up in memory, and each read takes longer than the last.
+        with strict_decoding(), rasterio.Env(GTIFF_IMPLICIT_JPEG_OVR=False):
             if bands[0] == MASK:
                 return dataset.read_masks(1, window=window, out_shape=shape)
             return dataset.read(list(bands), window=window, out_shape=(len(bands), *shape))

@@ -290,3 +290,15 @@ def test_every_sample_format_is_read_or_refused(shared_data):
             refused.add(path.stem)
     grey = {"test", "pcs_32064", "cog_gcps_ovr"}
     assert refused == {*grey, "test_multispectral", "autzen", "rgb_uint16", "rotated"}
+
+
+@pytest.mark.parametrize("scale", [4, 9, 16])
+def test_a_jpeg_tiff_is_thinned_like_any_other(scale, tmp_path):
+    """GDAL's own way with it would hold on to every block that was ever read."""
+    grainy = np.random.default_rng(0).integers(40, 200, (512, 512, 3), np.uint8)
+    lossy = write_raster(tmp_path / "a.tif", grainy, compress="jpeg", tiled=True)
+    lossless = write_raster(tmp_path / "b.tif", read(lossy).rgb, tiled=True)
+    with open_mosaic(lossy) as one, open_mosaic(lossless) as other:
+        assert (
+            one.scaled(scale).read(0, 0, 30, 30).rgb == other.scaled(scale).read(0, 0, 30, 30).rgb
+        ).all()
