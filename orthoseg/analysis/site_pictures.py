@@ -38,7 +38,7 @@ class SitePictures:
         if len(crowns_m) < likeness.FEWEST_EXAMPLES:
             return np.isin(np.arange(len(sites)), weak_site)
         plant_m = 2 * float(np.median(crowns_m[:, 2]))
-        view = self._mosaic.glance(plant_m / likeness.PLANT_PX)
+        view = self._mosaic.glance(plant_m / likeness.PLANT_PX, plant_m / likeness.FEWEST_PX)
         plant_px = max(plant_m / view.resolution_m, 2)
         judge, margin_m = self._learn(view, crowns_m, plant_px), plant_px * view.resolution_m
         reach = (sites[HEADING].to_numpy() @ [1, 1j]) * sites["reach_m"].to_numpy()
@@ -68,7 +68,7 @@ class SitePictures:
         # Among small plants, one site speaks for its square metre.
         _, first, square = np.unique(xy_m[clear] // 1, True, True, axis=0)
         xy_m, heading = xy_m[clear[first]], sites[HEADING].to_numpy()[clear[first]]
-        view = self._mosaic.glance(roads.PIXEL_M)
+        view = self._mosaic.glance(roads.PIXEL_M, roads.PIXEL_M / 2)
         crossed, followed = np.zeros((2, len(xy_m)), bool)
         colour = np.zeros((len(xy_m), 3))
         for some, pixels in self._tiles(view, xy_m, roads.REACH_M):

@@ -10,6 +10,8 @@ from orthoseg.measure.vegetation import Mask
 
 PLANT_PX = 8
 """A plant is looked at in about this many pixels across."""
+FEWEST_PX = 5
+"""This many across tell as much, even if they are picked from the mosaic and not averaged."""
 FEWEST_EXAMPLES = 10
 _VOTERS, _SURE_VOTES, _POSSIBLE_VOTES = 10, 8, 3
 _USUAL_SHARE, _MOST_MISTAKEN = 0.9, 0.1

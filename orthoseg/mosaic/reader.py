@@ -128,11 +128,15 @@ class Mosaic:
         transform = self.transform @ to_source
         return View(int(width), int(height), transform, resolution_m, self.source, to_source)
 
-    def glance(self, resolution_m: float) -> View:
-        """A `view`, no finer than the mosaic, that spares the file where the overview will do."""
-        view, overview = self.view(max(self.pixel_m, resolution_m)), self.source.overview
-        is_fine_enough = overview and view.resolution_m >= 2 * overview.step * self.pixel_m
-        return replace(view, overview=overview) if is_fine_enough else view
+    def glance(self, resolution_m: float, apart_m: float) -> View:
+        """A `view` that spares the file if the overview's pixels are at most `apart_m` apart.
+
+        It is no finer than what it is made from.
+        """
+        overview = self.source.overview
+        if overview and (step_m := overview.step * self.pixel_m) <= apart_m:
+            return replace(self.view(max(step_m, resolution_m)), overview=overview)
+        return self.view(max(self.pixel_m, resolution_m))
 
     def scaled(self, scale: float) -> View:
         """In pixels that are `scale` times as wide as its own."""

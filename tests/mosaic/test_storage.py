@@ -111,6 +111,9 @@ def test_a_coarse_glance_needs_no_second_pass(strips, monkeypatch):
     with open_mosaic(strips) as mosaic:
         mosaic.view().read(0, 0, 384, 4096)
         monkeypatch.setattr(mosaic.source, "read", None)
-        seen = mosaic.glance(4 * mosaic.pixel_m).read(1, 1, 90, 1000)
-        assert mosaic.glance(3 * mosaic.pixel_m).overview is None
+        seen = mosaic.glance(4 * mosaic.pixel_m, 2 * mosaic.pixel_m).read(1, 1, 90, 1000)
+        assert mosaic.glance(4 * mosaic.pixel_m, 1.9 * mosaic.pixel_m).overview is None
+        coarsened = mosaic.glance(1.5 * mosaic.pixel_m, 2 * mosaic.pixel_m)
+        assert coarsened.resolution_m == 2 * mosaic.pixel_m
+        assert coarsened.read(1, 1, 90, 1000).valid.any()
     assert (seen.rgb == expected.rgb).all() and (seen.valid == expected.valid).all()
