@@ -23,7 +23,7 @@ from orthoseg.networks.leafinst.network import LeafInst
 from orthoseg.segment.onnx_backend import IMAGE, LEAST_CHANCE
 from orthoseg.training.compression import compressed
 from orthoseg.training.int8_graph import quantise
-from orthoseg.training.int8_layers import OnBytes, remake
+from orthoseg.training.int8_layers import on_bytes, remake
 from orthoseg.training.sparse_head import SparseLevel, whole_maps
 
 _CROPS_FOR_RANGES = 16
@@ -37,9 +37,7 @@ class _Dense(nn.Module):
         super().__init__()
         self.network = network = deepcopy(network)
         network.backbone.standardise = nn.Identity()
-        stem = network.backbone.stem
-        name, first = next((n, m) for n, m in stem.named_modules() if isinstance(m, nn.Conv2d))
-        stem.set_submodule(name, OnBytes(first))
+        network.backbone.stem = on_bytes(network.backbone.stem)
         remake(network.mask_branch)
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:

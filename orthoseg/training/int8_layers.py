@@ -1,7 +1,8 @@
 """Layers remade to give the same values in shapes that ONNX Runtime's int8 kernels are quick at.
 
 Those kernels keep a pixel's channels together, so neighbouring pixels can be read as the channels
-of one at no cost. They work out 16 channels at a time, and have no transposed convolution.
+of one at no cost. They read channels in fours, work out 16 at a time, and have no transposed
+convolution.
 """
 
 from typing import Any
@@ -35,26 +36,42 @@ def _pixels_apart(wide: Tensor, channels: int, rows: int = 1) -> Tensor:
 class OnBytes(nn.Module):
     """Standardising, and a first convolution of stride 2, on (1, H, W, 3) bytes as tiles come.
 
-    It reads pairs of pixels as one, and pads with the colour that would standardise to zero.
+    It reads four pixels as one, and gives two from them. It pads with the colour that would
+    standardise to zero.
     """
 
-    def __init__(self, first: nn.Conv2d) -> None:
+    def __init__(self, first: nn.Conv2d, after: nn.Module) -> None:
         super().__init__()
         mean, std = (255 * torch.tensor(each) for each in (IMAGENET_MEAN, IMAGENET_STD))
-        weight = first.weight.detach() / std.view(3, 1, 1)
+        weight, side = first.weight.detach() / std.view(3, 1, 1), first.kernel_size[0]
         bias = (weight * (MID_GREY - mean).view(3, 1, 1)).sum((1, 2, 3))
-        taps = pad(weight, (0, 1)).unflatten(3, (-1, 2)).permute(0, 4, 1, 2, 3).flatten(1, 2)
-        self.conv = conv_with(taps, bias, stride=(2, 1))
-        self.border = first.kernel_size[0] // 2
+        bias += 0 if first.bias is None else first.bias.detach()
+        spare = -(side + 2) % 4
+        both = torch.cat((pad(weight, (0, 2 + spare)), pad(weight, (2, spare))))
+        taps = both.unflatten(3, (-1, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2)
+        self.conv = conv_with(taps, bias.repeat(2), stride=(2, 1))
+        self.after, self.channels = after, first.out_channels
+        self.border, self.right = side // 2, both.shape[3] - 4 - side // 2
         self.colour = mean.round().byte()
 
     def forward(self, image: Tensor) -> Tensor:
-        sides = self.colour.expand(1, image.shape[1], self.border, 3)
-        image = torch.cat((sides, image, sides), 2)
+        left, right = (
+            self.colour.expand(1, image.shape[1], width, 3) for width in (self.border, self.right)
+        )
+        image = torch.cat((left, image, right), 2)
         ends = self.colour.expand(1, self.border, image.shape[2], 3)
         image = torch.cat((ends, image, ends), 1)
-        pairs = image.reshape(1, image.shape[1], -1, 6).permute(0, 3, 1, 2)
-        return self.conv(_LessMidGrey.apply(pairs))
+        fours = image.reshape(1, image.shape[1], -1, 12).permute(0, 3, 1, 2)
+        return _pixels_apart(self.after(self.conv(_LessMidGrey.apply(fours))), self.channels)
+
+
+def on_bytes(stem: nn.Module) -> nn.Sequential:
+    """A backbone's stem with `OnBytes` for its first convolution."""
+    layers: list[Any] = [layer for layer in stem.modules() if not isinstance(layer, nn.Sequential)]
+    conv, norm, relu, *rest = layers
+    if not isinstance(norm, nn.BatchNorm2d):
+        return nn.Sequential(OnBytes(conv, nn.Identity()), *layers[1:])
+    return nn.Sequential(OnBytes(fuse_conv_bn_eval(conv, norm), relu), *rest)
 
 
 class _LessMidGrey(torch.autograd.Function):
@@ -72,13 +89,13 @@ class _LessMidGrey(torch.autograd.Function):
 
 
 class _InPairs(nn.Module):
-    """A 3 x 3 convolution with few outputs, worked out for two neighbouring pixels at once."""
+    """A convolution with few outputs, worked out for two neighbouring pixels at once."""
 
     def __init__(self, conv: nn.Conv2d, after: nn.Module) -> None:
         super().__init__()
         weight, bias = conv.weight.detach(), conv.get_parameter("bias").detach()
         both = torch.cat((pad(weight, (0, 1)), pad(weight, (1, 0))))
-        self.conv = conv_with(both, bias.repeat(2), stride=(1, 2), padding=1)
+        self.conv = conv_with(both, bias.repeat(2), stride=(1, 2), padding=conv.padding)
         self.after, self.channels = after, conv.out_channels
 
     def forward(self, features: Tensor) -> Tensor:
@@ -99,11 +116,7 @@ class _Upsampling(nn.Module):
 
 
 def _is_narrow(layer: nn.Module) -> bool:
-    return (
-        isinstance(layer, nn.Conv2d)
-        and layer.kernel_size == (3, 3)
-        and 2 * layer.out_channels <= _KERNEL_CHANNELS
-    )
+    return isinstance(layer, nn.Conv2d) and 2 * layer.out_channels <= _KERNEL_CHANNELS
 
 
 def remake(module: nn.Module) -> None:

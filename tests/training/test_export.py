@@ -16,12 +16,14 @@ from orthoseg.training.low_rank import split
 from orthoseg.training.rounding import WEIGHT_STEPS, round_weights
 
 
-@pytest.mark.parametrize("head", [None, "plain", "asymmetric"])
-def test_the_graph_gives_the_networks_values_at_the_cells_asked_for(head):
+@pytest.mark.parametrize(
+    ("head", "backbone"), [(None, None), ("plain", "resnet18d"), ("asymmetric", "resnet50_gn")]
+)
+def test_the_graph_gives_the_networks_values_at_the_cells_asked_for(head, backbone):
     torch.manual_seed(0)
     if head:
         settings = replace(COMPACT, neck="fpn", head=head, fusion="add", mask_stride=4, levels=2)
-        network = LeafInst(settings, 3).eval()
+        network = LeafInst(replace(settings, backbone=backbone), 3).eval()
     else:
         network = load_network(find_folder("plants"), read_settings(find_folder("plants")))
     exported, eager = (
