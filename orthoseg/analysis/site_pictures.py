@@ -1,12 +1,14 @@
 """Look at the mosaic at the empty sites: for a plant that the model missed, and for a road."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
 from orthoseg.analysis.context import Context
+from orthoseg.cores import Done, allowed_cores, map_ahead
 from orthoseg.measure import likeness, roads
 from orthoseg.measure.results import Floats
 from orthoseg.measure.sites import HEADING, XY_M
@@ -15,7 +17,7 @@ from orthoseg.measure.zones import Indices
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.mosaic.view import Pixels, View
 
-_TILE_PX = 512
+_TILE_PX, _MOST_TILES_AT_ONCE = 512, 4
 _EXAMPLE_SITES, _EXAMPLES = 40, 600
 # Where a plant may stand, in the site's `reach_m`: along its row, and across it.
 _PROBES = np.array([a + 1j * b for a in (-0.7, -0.35, 0, 0.35, 0.7) for b in (-0.3, 0, 0.3)])
@@ -44,7 +46,8 @@ class SitePictures:
         reach = (sites[HEADING].to_numpy() @ [1, 1j]) * sites["reach_m"].to_numpy()
         # A small plant is also looked at more closely, or it would blend into the ground.
         is_small = 2 * weak_m[:, 2] < 0.6 * plant_m
-        for some, pixels in self._tiles(view, xy_m, margin_m + sites["reach_m"].max()):
+
+        def look(some: Indices, pixels: Pixels) -> None:
             probes = ((xy_m[some] @ [1, 1j])[:, None] + reach[some, None] * _PROBES).ravel()
             probes_m = np.c_[probes.real, probes.imag]
             at = self._in_pixels(pixels, probes_m)
@@ -57,6 +60,8 @@ class SitePictures:
                 usual, close = (likeness.looks_at(pixels.rgb, at, plant_px / n) for n in (1, 2))
                 found = judge.may_be_plant(usual) | (is_small[weak] & judge.is_like_plants(close))
                 seen[weak_site[weak[found]]] = True
+
+        self._each_tile(look, view, xy_m, margin_m + sites["reach_m"].max())
         return seen
 
     def show_roads(self, sites: pd.DataFrame) -> Mask:
@@ -71,7 +76,8 @@ class SitePictures:
         view = self._mosaic.glance(roads.PIXEL_M, roads.PIXEL_M / 2)
         crossed, followed = np.zeros((2, len(xy_m)), bool)
         colour = np.zeros((len(xy_m), 3))
-        for some, pixels in self._tiles(view, xy_m, roads.REACH_M):
+
+        def look(some: Indices, pixels: Pixels) -> None:
             low, high = xy_m[some].min(axis=0), xy_m[some].max(axis=0)
             reach_m = np.max(high - low) / 2 + roads.REACH_M
             near = self._crowns_m[self._plants.query_ball_point((low + high) / 2, reach_m, np.inf)]
@@ -81,6 +87,8 @@ class SitePictures:
             ahead = self._in_pixels(pixels, xy_m[some] + heading[some]) - at
             found = ground.roads_at(at, np.arctan2(ahead[:, 1], ahead[:, 0]))
             crossed[some], followed[some], colour[some] = found
+
+        self._each_tile(look, view, xy_m, roads.REACH_M)
         on_road[clear] = roads.on_roads(crossed, followed, colour)[square]
         return on_road
 
@@ -97,19 +105,31 @@ class SitePictures:
         spots = spots[:, :2] + np.random.default_rng(0).normal(0, 3, (len(spots), 2)) * spots[:, 2:]
         ground_m = spots[self._is_open(spots, plant_m / 6)][: 2 * len(crowns_m)]
         xy_m = np.r_[crowns_m[:, :2], ground_m]
-        plants, ground = [], []
-        for some, pixels in self._tiles(view, xy_m, plant_m):
+
+        def look(some: Indices, pixels: Pixels) -> tuple[Floats, Floats]:
             at, is_crown = self._in_pixels(pixels, xy_m[some]), some < len(crowns_m)
             looks = likeness.looks_at(pixels.rgb, at, plant_px)
-            plants.append(looks[is_crown])
-            ground.append(looks[~is_crown & pixels.valid[tuple(at[:, ::-1].astype(int).T)]])
+            is_imaged = pixels.valid[tuple(at[:, ::-1].astype(int).T)]
+            return looks[is_crown], looks[~is_crown & is_imaged]
+
+        plants, ground = zip(*self._each_tile(look, view, xy_m, plant_m), strict=True)
         return likeness.Likeness(np.concatenate(plants), np.concatenate(ground))
 
     def _is_open(self, xy_m: Floats, margin_m: float) -> Mask:
         distance, nearest = self._plants.query(xy_m, k=3)
         return np.asarray((distance > self._crowns_m[nearest, 2] + margin_m).all(axis=1))
 
-    def _tiles(self, view: View, xy_m: Floats, margin_m: float) -> Iterator[tuple[Indices, Pixels]]:
+    def _each_tile(
+        self, look: Callable[[Indices, Pixels], Done], view: View, xy_m: Floats, margin_m: float
+    ) -> list[Done]:
+        """Several are looked at side by side, while this thread reads the next."""
+        with closing(self._tiles(view, xy_m, margin_m)) as tiles:
+            threads = min(allowed_cores(), _MOST_TILES_AT_ONCE)
+            return list(map_ahead(lambda tile: look(*tile), tiles, threads))
+
+    def _tiles(
+        self, view: View, xy_m: Floats, margin_m: float
+    ) -> Generator[tuple[Indices, Pixels], None, None]:
         """The places of one tile at a time, from the top down, with the picture around them."""
         at, margin = self._in_pixels(view, xy_m), int(margin_m / view.resolution_m) + 2
         tiles = pd.DataFrame(at // _TILE_PX).groupby([1, 0]).indices

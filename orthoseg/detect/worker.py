@@ -1,32 +1,25 @@
 """Reads tiles and runs the model on them, each in a thread of its own so that they overlap."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice, repeat, takewhile
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from orthoseg.cores import allowed_cores, map_ahead
 from orthoseg.detect.stopwatch import Stopwatch
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.striped import read_tiles
 from orthoseg.mosaic.tiles import Box, Tile
 from orthoseg.mosaic.view import Pixels, View
 from orthoseg.segment.candidates import Candidates, Sketches, describe, no_candidates, propose
-from orthoseg.segment.cores import allowed_cores
 from orthoseg.segment.model import Model
 from orthoseg.segment.protocol import Instance
 from orthoseg.stitch.detection import Patch
 from orthoseg.stitch.instances import checked_answer, trim
-
-Item = TypeVar("Item")
-Done = TypeVar("Done")
 
 # Empty margins are cut in steps of the networks' stride, so a plant keeps its place on their grid.
 _STRIDE_PX = 32
@@ -93,8 +86,8 @@ class TileWorker:
         """`results` for tiles of any views. `windows` is run in the reading thread."""
         threads = _model_threads(self._model)
         with (
-            closing(_map_ahead(self._read, repeat(windows))) as read,
-            closing(_map_ahead(self._segment, takewhile(bool, read), threads)) as segmented,
+            closing(map_ahead(self._read, repeat(windows))) as read,
+            closing(map_ahead(self._segment, takewhile(bool, read), threads)) as segmented,
         ):
             for batch in segmented:
                 yield from batch
@@ -182,20 +175,3 @@ def _model_threads(model: Model) -> int:
     """A tile's masks and its network's small steps use one core, so other tiles use the rest."""
     cores = allowed_cores() if model.is_thread_safe else 1
     return min(cores, max(2, cores // 2), _MOST_TILES_AT_ONCE)
-
-
-def _map_ahead(
-    work: Callable[[Item], Done], items: Iterable[Item], threads: int = 1
-) -> Generator[Done, None, None]:
-    """`map` in other threads, which stay two items ahead each and share the caller's notices."""
-    pool = ThreadPoolExecutor(max_workers=threads)
-    pending: deque[Future[Done]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(copy_context().run, work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from orthoseg.segment.cores import allowed_cores
+from orthoseg.cores import allowed_cores
 
 IMAGE, LEAST_CHANCE = "image", "least_chance"
 
