@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from itertools import product
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -75,11 +76,13 @@ class Overview:
             self._fill(from_file, box)
         rows = np.arange(wanted.top, wanted.bottom, every) + every // 2
         cols = np.arange(wanted.left, wanted.right, every) + every // 2
-        pixels = self._pixels.take(rows, axis=0, mode="clip").take(cols, axis=1, mode="clip")
+        words = self._pixels.view(np.uint32)[..., 0]  # Picked twice as fast as four bytes.
+        pixels = words.take(rows, axis=0, mode="clip").take(cols, axis=1, mode="clip")
+        pixels = pixels[..., None].view(np.uint8)
         valid = pixels[..., 3] == _VALID
         valid[(rows < 0) | (rows >= self._box.bottom)] = False
         valid[:, (cols < 0) | (cols >= self._box.right)] = False
-        return np.ascontiguousarray(pixels[..., :3]), valid
+        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), np.uint8), valid
 
     def _fill(self, from_file: Read, box: Box) -> None:
         """Read what no tile did: ground outside a boundary, or an earlier run's."""
