@@ -17,6 +17,7 @@ _SAMPLE = _HERE / "sample_data" / "trial.tif"
 _ORCHARD = EVALUATION / "citrus" / "scene14.tif"
 """About 500 trees in a tile."""
 _NATIVE = ("--resolution", "native")
+_ROUNDS = 3
 
 
 def _run(checkout: Path, mosaic: Path, *options: str | Path) -> tuple[float, float, int]:
@@ -28,8 +29,9 @@ def _run(checkout: Path, mosaic: Path, *options: str | Path) -> tuple[float, flo
 
 
 def _side_by_side(name: str, release: Path, mosaic: Path, *options: str) -> int:
-    """Gives this checkout's count."""
-    before, now = (_run(checkout, mosaic, *options) for checkout in (release, _HERE))
+    """Each one's middle run of a few, taken in turn. Gives this checkout's count."""
+    rounds = [[_run(each, mosaic, *options) for each in (release, _HERE)] for _ in range(_ROUNDS)]
+    before, now = (sorted(runs)[_ROUNDS // 2] for runs in zip(*rounds, strict=True))
     print(
         f"{name}: {now[0]:.1f} s and {now[1]:.2f} GB, against {before[0]:.1f} s and "
         f"{before[1]:.2f} GB: {before[0] / now[0]:.2f} times as fast",
