@@ -23,7 +23,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The bundled model's second stage, from the weights of the first. About 80 minutes of one core.
+# The bundled model's second stage, from the weights of the first. Up to 80 minutes of one core.
 plants-model: .venv/installed
 	mkdir -p build/first-stage
 	git archive 7e4ac4c models/plants | tar -x -C build/first-stage
