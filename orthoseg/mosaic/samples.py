@@ -18,6 +18,13 @@ MASK = 0
 _LOWEST_REAL_VALUE = -999.0
 _HIGHEST_REAL_VALUE = 1e30
 _PATCH_PX = 64
+_READING = {
+    # GDAL would thin a JPEG TIFF by decoding it smaller. In 3.10 that never frees a block's bytes,
+    # so the whole file ends up in memory, and each read takes longer than the last.
+    "GTIFF_IMPLICIT_JPEG_OVR": False,
+    # A VRT's own threads would neither see this thread's settings nor tell it of damage.
+    "VRT_NUM_THREADS": 1,
+}
 
 
 def read_stored(
@@ -25,9 +32,7 @@ def read_stored(
 ) -> Any:
     """(bands, H, W) values, or the (H, W) mask."""
     try:
-        # GDAL would thin a JPEG TIFF by decoding it smaller. In 3.10 that never frees a block's
-        # bytes, so the whole file ends up in memory, and each read takes longer than the last.
-        with strict_decoding(), rasterio.Env(GTIFF_IMPLICIT_JPEG_OVR=False):
+        with strict_decoding(), rasterio.Env(**_READING):
             if bands[0] == MASK:
                 return dataset.read_masks(1, window=window, out_shape=shape)
             return dataset.read(list(bands), window=window, out_shape=(len(bands), *shape))

@@ -10,6 +10,7 @@ import rasterio
 from affine import Affine
 
 from orthoseg import OrthosegError
+from orthoseg.cores import map_ahead
 from orthoseg.inputs.photo_folder import is_photos
 from orthoseg.mosaic.flight_files import mosaics_in
 from orthoseg.mosaic.reader import open_mosaic
@@ -220,3 +221,39 @@ def test_the_fingerprint_covers_every_file(tmp_path):
     placed(tiles / "ortho-110-100.tif", SCENE[:100, :110], 100, 110)
     placed(files[4], bands("red"))
     assert fingerprint_of(tiles) != before[0] and fingerprint_of(files[0]) != before[1]
+
+
+def large_tiles(folder, pixels, suffix="tif", **profile):
+    """GDAL would share a read of over a megapixel among threads of its own."""
+    halves = enumerate(np.hsplit(pixels, 2))
+    return [
+        placed(folder / f"ortho-{n}-0.{suffix}", half, 0, n * half.shape[1], **profile)
+        for n, half in halves
+    ]
+
+
+def in_a_thread(work, folder):
+    with open_mosaic(folder) as mosaic:
+        return next(map_ahead(work, [mosaic]))
+
+
+@pytest.mark.parametrize("suffix", ["tif", "jpg"])
+def test_a_damaged_tile_is_named_in_a_large_read(suffix, tmp_path):
+    scene = cv2.resize(SCENE, (1536, 1024))
+    _, path = large_tiles(tmp_path, scene, suffix, compress="jpeg", tiled=True)
+    data = bytearray(path.read_bytes())
+    data[len(data) // 3 : len(data) // 3 + 2] = b"\xff\xd9"  # The mark that ends a JPEG.
+    path.write_bytes(data)
+    with pytest.raises(OrthosegError, match=r"cannot be read in rows 0-1024"):
+        in_a_thread(lambda mosaic: mosaic.view().read(0, 0, 1024, 1536), tmp_path)
+
+
+def test_jpeg_tiles_are_thinned_like_any_others(tmp_path):
+    grainy = np.random.default_rng(0).integers(40, 200, (2048, 2560, 3), np.uint8)
+    lossy = large_tiles(tmp_path / "a", grainy, compress="jpeg", tiled=True)
+    large_tiles(tmp_path / "b", np.hstack([read(path).rgb for path in lossy]), tiled=True)
+    one, other = (
+        in_a_thread(lambda mosaic: mosaic.scaled(4).read(0, 0, 512, 640).rgb, tmp_path / name)
+        for name in "ab"
+    )
+    assert (one == other).all()
