@@ -31,8 +31,11 @@ class OnnxForward:
         options.enable_mem_pattern = False
         # Idle threads must sleep, since reading and outlining share the cores with the network.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Two tiles at once fill two cores. Sharing out each of their steps too takes 5% longer.
+        if (cores := allowed_cores()) <= 2:
+            options.intra_op_num_threads = 1
         # Left to itself it takes each physical core, also those meant for other processes.
-        if (cores := allowed_cores()) != os.cpu_count():
+        elif cores != os.cpu_count():
             options.intra_op_num_threads = cores
         return onnxruntime.InferenceSession(self._graph, options, ["CPUExecutionProvider"])
 
