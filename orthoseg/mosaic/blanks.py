@@ -83,8 +83,8 @@ class Blanks:
         """The blank pixels of a window that has been read. Most windows cost one look."""
         blank = None
         side, reach = _scaled(_CELL_PX, step, 32), _scaled(_RINGING_PX, step, 2) + _SPECK_PX
-        for name, fill in FILLS.items():
-            near = _near(picture, fill)
+        for name in _fills_in(picture):
+            near = _near(picture, fill := FILLS[name])
             cells = {
                 cell
                 for top, left, bottom, right in self._suspects(box, near, fill, step)
@@ -251,6 +251,13 @@ def _steps(start: int, stop: int, side: int) -> range:
 def _near(picture: Picture, fill: _Fill) -> Mask:
     near = cv2.inRange(picture.rgb, np.full(3, fill.least), np.full(3, fill.most)) > 0
     return np.asarray(near & picture.may_be_blank)
+
+
+def _fills_in(picture: Picture) -> list[str]:
+    """Those of which it may hold more than a speck. Any such patch meets this lattice."""
+    rows, cols = (np.r_[: side - 1 : _SPECK_PX, side - 1] for side in picture.valid.shape)
+    lattice = Picture(*(each.take(rows, 0).take(cols, 1) for each in vars(picture).values()))
+    return [name for name, fill in FILLS.items() if _near(lattice, fill).any()]
 
 
 def _patches(picture: Picture, fill: _Fill) -> Mask:

@@ -69,20 +69,18 @@ class Overview:
     def read(
         self, from_file: Read, row: int, col: int, height: int, width: int, step: int
     ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-        """As `from_file`, for a multiple of this overview's step."""
-        every = step // self.step
-        wanted = Box(row * every, col * every, (row + height) * every, (col + width) * every)
-        if box := wanted.meet(self._box):
+        """As `from_file`, for a multiple of this overview's step. What overhangs is black."""
+        every, window = step // self.step, Box(row, col, row + height, col + width)
+        if box := Box(*(edge * every for edge in window)).meet(self._box):
             self._fill(from_file, box)
-        rows = np.arange(wanted.top, wanted.bottom, every) + every // 2
-        cols = np.arange(wanted.left, wanted.right, every) + every // 2
-        words = self._pixels.view(np.uint32)[..., 0]  # Picked twice as fast as four bytes.
-        pixels = words.take(rows, axis=0, mode="clip").take(cols, axis=1, mode="clip")
-        pixels = pixels[..., None].view(np.uint8)
-        valid = pixels[..., 3] == _VALID
-        valid[(rows < 0) | (rows >= self._box.bottom)] = False
-        valid[:, (cols < 0) | (cols >= self._box.right)] = False
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), np.uint8), valid
+        # Words are picked twice as fast as four bytes.
+        words = self._pixels.view(np.uint32)[every // 2 :: every, every // 2 :: every]
+        picked, whole = np.zeros((height, width, 1), np.uint32), Box(0, 0, *words.shape[:2])
+        if inside := window.meet(whole):
+            picked[inside.within(window)] = words[inside.within(whole)]
+        pixels = picked.view(np.uint8)
+        rgb = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), np.uint8)
+        return rgb, pixels[..., 3] == _VALID
 
     def _fill(self, from_file: Read, box: Box) -> None:
         """Read what no tile did: ground outside a boundary, or an earlier run's."""

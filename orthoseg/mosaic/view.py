@@ -88,7 +88,7 @@ class View:
             ]
             rgb, valid = (np.concatenate(parts) for parts in zip(*strips, strict=True))
         if not valid.all():
-            rgb *= valid[..., None]
+            rgb = _black_outside(rgb, valid)
         return Pixels(rgb, valid, self.transform @ Affine.translation(col, row))
 
     def rgb_and_validity(
@@ -152,5 +152,10 @@ class View:
             return warp(rgb), np.ones((height, width), bool)
         # Weighted by validity, so that the border's colour does not bleed into the ground.
         weight = warp(valid.view(np.uint8) * np.uint8(255))
-        colour = cv2.divide(warp(rgb * valid[..., None]), cv2.merge([weight] * 3), scale=255)
+        colour = cv2.divide(warp(_black_outside(rgb, valid)), cv2.merge([weight] * 3), scale=255)
         return np.asarray(colour, np.uint8), weight > 127
+
+
+def _black_outside(rgb: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """With OpenCV, since numpy is slow to spread one value over three channels."""
+    return np.asarray(cv2.copyTo(rgb, valid.view(np.uint8)), np.uint8)

@@ -19,9 +19,11 @@ MAP_FILES = {name: f"{name}_map.tif" for name in INDICES}
 _LONGEST_SIDE_PX = 2500
 _DECODED_PX = 4_000_000
 """At once, so that the blocks stay in GDAL's cache from one band to the next."""
+_CACHED_ROWS = 32
+"""So few stay in the processor's cache from one step of an index to the next."""
 _STEPS = 512
 """In one unit of an index. Values in such steps compress to a third."""
-_QUICK = {"level": 1, "overviews": "none"}
+_QUICK = {"level": 1, "overviews": "none", "num_threads": "all_cpus"}
 """Every analysis writes them, and they are small enough to be drawn whole."""
 
 Grids = dict[str, NDArray[np.float32]]
@@ -31,13 +33,22 @@ def write_index_maps(mosaic: Mosaic, footprint: shapely.Geometry, folder: Path) 
     if mosaic.source.spectrum.is_picture:
         # The report's picture, which spares an ordinary photograph a pass of its own.
         picture = mosaic.backdrop(footprint.bounds)
-        # It is black where not valid, and black has no index.
-        grids, transform = pixel_indices(picture_values(picture.rgb)), picture.transform
+        grids, transform = _from_picture(picture.rgb), picture.transform
     else:
         grids, transform = _from_file(mosaic, footprint)
     for name, grid in grids.items():
-        rounded = np.rint(grid * _STEPS) / _STEPS
-        write_grid(rounded, transform, mosaic.crs, folder / MAP_FILES[name], TITLES[name], **_QUICK)
+        grid *= _STEPS
+        np.divide(np.rint(grid, out=grid), _STEPS, out=grid)
+        write_grid(grid, transform, mosaic.crs, folder / MAP_FILES[name], TITLES[name], **_QUICK)
+
+
+def _from_picture(rgb: NDArray[np.uint8]) -> Grids:
+    """It is black where not valid, and black has no index."""
+    strips = [
+        pixel_indices(picture_values(rgb[top : top + _CACHED_ROWS]))
+        for top in range(0, len(rgb), _CACHED_ROWS)
+    ]
+    return {name: np.vstack([strip[name] for strip in strips]) for name in strips[0]}
 
 
 def _from_file(mosaic: Mosaic, footprint: shapely.Geometry) -> tuple[Grids, Affine]:

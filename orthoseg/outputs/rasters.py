@@ -68,5 +68,5 @@ def write_grid(
         resampling="average",
         **options,
     ) as raster:
-        raster.write(grid.astype(np.float32), 1)
+        raster.write(grid.astype(np.float32, copy=False), 1)
         raster.set_band_description(1, description)

@@ -49,17 +49,16 @@ def separate(masks: Iterable[SoftMask], height: int, width: int) -> list[Instanc
 
     `masks` come best first, and lie within the image.
     """
-    surest = np.zeros((height, width), np.float32)
-    owner = np.full((height, width), -1, np.int32)
+    surest, owner = np.zeros((height, width), np.float32), np.zeros((height, width), np.int32)
     kept: list[SoftMask] = []
     for soft in masks:
         claimed, rivals = soft.logits > 0, surest[soft.window]
         if np.count_nonzero(claimed & (rivals > 0)) >= _MOST_SHARED * np.count_nonzero(claimed):
             continue
-        owner[soft.window][soft.logits > rivals] = len(kept)
-        np.maximum(rivals, soft.logits, out=rivals)
         kept.append(soft)
-    instances = (soft.instance(owner[soft.window] == index) for index, soft in enumerate(kept))
+        np.copyto(owner[soft.window], len(kept), where=soft.logits > rivals)
+        np.maximum(rivals, soft.logits, out=rivals)
+    instances = (soft.instance(owner[soft.window] == number) for number, soft in enumerate(kept, 1))
     return [instance for instance in instances if instance]
 
 

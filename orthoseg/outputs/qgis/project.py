@@ -149,8 +149,8 @@ def _map_layer(path: Path, name: str, crs: _Crs, words: dict[str, str]) -> _Laye
     title, colours = _MAPS[path.name]
     title = title.format_map(words)
     with rasterio.open(path) as raster:
-        shape = (min(raster.height, 1024), min(raster.width, 1024))
-        values = raster.read(1, out_shape=shape, masked=True).compressed()
+        values = raster.read(1, out_shape=(min(raster.height, 512), min(raster.width, 512)))
+    values = values[np.isfinite(values)]
     low, high = 0.0, palette.ramp_top(values)
     if path.name in MAP_FILES.values() and values.size:
         low, high = palette.index_range(values)
