@@ -49,9 +49,9 @@ os.environ["PROJ_NETWORK"] = "OFF"
 pyproj.network.set_network_enabled(False)
 
 
-def offline() -> rasterio.Env:
+def offline(**settings: object) -> rasterio.Env:
     """The context in which to read pixels: GDAL opens a VRT's sources only then."""
-    return rasterio.Env(**_OFFLINE)
+    return rasterio.Env(**_OFFLINE, **settings)
 
 
 @contextmanager

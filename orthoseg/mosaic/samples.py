@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import rasterio
 from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from orthoseg.errors import OrthosegError
 from orthoseg.mosaic.damage import strict_decoding
+from orthoseg.mosaic.local import offline
 
 MASK = 0
 """In place of a band's number."""
@@ -32,7 +32,8 @@ def read_stored(
 ) -> Any:
     """(bands, H, W) values, or the (H, W) mask."""
     try:
-        with strict_decoding(), rasterio.Env(**_READING):
+        # These hold for one thread, which need not be the one that opened the raster.
+        with strict_decoding(), offline(**_READING):
             if bands[0] == MASK:
                 return dataset.read_masks(1, window=window, out_shape=shape)
             return dataset.read(list(bands), window=window, out_shape=(len(bands), *shape))

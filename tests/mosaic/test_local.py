@@ -4,19 +4,24 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
 from rasterio.errors import RasterioIOError
+from rasterio.io import MemoryFile
 from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window
 
 from orthoseg import OrthosegError
+from orthoseg.cores import map_ahead
 from orthoseg.inputs.elevation import open_elevation
 from orthoseg.inputs.photo_folder import is_photos
 from orthoseg.mosaic.local import is_local_name, offline
 from orthoseg.mosaic.reader import open_mosaic
+from orthoseg.mosaic.samples import read_stored
 from tests.id_fields import UTM, write_raster
 from tests.mosaic.test_reader import SCENE, read
 
@@ -142,6 +147,16 @@ def test_the_server_would_notice_and_the_second_guard_holds(server):
     with pytest.raises(RasterioIOError):
         rasterio.open(f"/vsicurl/{url}/two.tif")
     assert connections() > 0
+
+
+def test_the_second_guard_holds_in_any_thread_that_reads(server):
+    url, connections = server
+    unchecked = vrt(source(f"/vsicurl/{url}/three.tif"))
+    with MemoryFile(unchecked.encode(), ext="vrt") as file, file.open() as raster:
+        corner = partial(read_stored, raster, "a.vrt", [1], Window(0, 0, 9, 9))
+        with pytest.raises(OrthosegError, match="cannot be read"):
+            next(map_ahead(corner, [(9, 9)]))
+    assert connections() == 0
 
 
 def test_no_crs_is_fetched_and_no_photo_hides_a_service(server, tmp_path):
