@@ -17,7 +17,7 @@ from orthoseg.measure.zones import Indices
 from orthoseg.mosaic.reader import Mosaic
 from orthoseg.mosaic.view import Pixels, View
 
-_TILE_PX, _MOST_TILES_AT_ONCE = 512, 4
+_TILE_PX, _MOST_THREADS = 512, 4
 _EXAMPLE_SITES, _EXAMPLES = 40, 600
 # Where a plant may stand, in the site's `reach_m`: along its row, and across it.
 _PROBES = np.array([a + 1j * b for a in (-0.7, -0.35, 0, 0.35, 0.7) for b in (-0.3, 0, 0.3)])
@@ -124,7 +124,7 @@ class SitePictures:
     ) -> list[Done]:
         """Several are looked at side by side, while this thread reads the next."""
         with closing(self._tiles(view, xy_m, margin_m)) as tiles:
-            threads = min(allowed_cores(), _MOST_TILES_AT_ONCE)
+            threads = min(allowed_cores(), _MOST_THREADS)
             return list(map_ahead(lambda tile: look(*tile), tiles, threads))
 
     def _tiles(

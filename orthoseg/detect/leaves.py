@@ -1,14 +1,18 @@
 """ReLeaf's second stage: a patch around each plant, and in it the leaves that are the plant's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain, groupby
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from orthoseg.cores import map_ahead
 from orthoseg.detect.search import Search, detect_in_photo
-from orthoseg.detect.worker import fill_gaps
+from orthoseg.detect.worker import fill_gaps, model_threads
 from orthoseg.measure.foliage import LEAST_PLANT_PX, hosts_of
 from orthoseg.measure.sizes import measure_outlines
 from orthoseg.measure.traits import Read, pixel_frame
@@ -30,6 +34,16 @@ _LARGE = 4
 _SAME_LEAF_IOU = 0.5
 
 
+class _Patch(NamedTuple):
+    """The pixels around one plant."""
+
+    plant: int
+    width_px: int
+    box: Box
+    rgb: NDArray[np.uint8]
+    valid: NDArray[np.bool_]
+
+
 def with_enough_pixels(plants: Shapes) -> NDArray[np.bool_]:
     """Which outlines, in (col, row), are worth searching for leaves."""
     lengths = measure_outlines(plants, pixel_frame())["length_m"].to_numpy()
@@ -43,24 +57,40 @@ def leaves_of(
 
     Outlines and leaves are placed in the pixels that `read` reads.
     """
-    tree, leaves = shapely.STRtree(plants), []
+    tree = shapely.STRtree(plants)
+
+    def own_leaves(patch: _Patch) -> list[Instance]:
+        top, left, bottom, right = patch.box
+        fill_gaps(model, patch.rgb, patch.valid)
+        seen = detect_in_photo(_search(Photo(patch.rgb, pixel_m), patch.width_px, model))
+        found = [
+            replace(leaf, row=leaf.row + top, col=leaf.col + left)
+            for leaf in trim(seen, patch.valid, len(model.classes))
+        ]
+        near = np.sort(tree.query(shapely.box(left, top, right, bottom)))
+        hosts = np.append(near, -1)[hosts_of(outlines_of(found), plants[near])]
+        return [leaf for leaf, host in zip(found, hosts, strict=True) if host == patch.plant]
+
+    leaves: list[Instance] = []
+    for are_small, patches in groupby(_patches(plants, chosen, read), _fits_a_tile):
+        each = partial(map_ahead, threads=model_threads(model)) if are_small else map
+        leaves += chain(*each(own_leaves, patches))
+    return leaves
+
+
+def _fits_a_tile(patch: _Patch) -> bool:
+    """Such patches are searched side by side. A larger one's own tiles keep the cores busy."""
+    return max(patch.box.shape) <= DetectionOptions().tile_size
+
+
+def _patches(plants: Shapes, chosen: Iterable[int], read: Read) -> Iterator[_Patch]:
     for index in chosen:
         left, top, right, bottom = np.rint(plants[index].bounds).astype(int).tolist()
         width_px = max(right - left, bottom - top)
-        patch = Box(top, left, bottom, right).grown(round(MARGIN * width_px))
-        rgb, valid = read(patch.top, patch.left, *patch.shape)
-        if not valid.any():
-            continue
-        fill_gaps(model, rgb, valid)
-        seen = detect_in_photo(_search(Photo(rgb, pixel_m), width_px, model))
-        found = [
-            replace(leaf, row=leaf.row + patch.top, col=leaf.col + patch.left)
-            for leaf in trim(seen, valid, len(model.classes))
-        ]
-        near = np.sort(tree.query(shapely.box(patch.left, patch.top, patch.right, patch.bottom)))
-        hosts = np.append(near, -1)[hosts_of(outlines_of(found), plants[near])]
-        leaves += [leaf for leaf, host in zip(found, hosts, strict=True) if host == index]
-    return leaves
+        box = Box(top, left, bottom, right).grown(round(MARGIN * width_px))
+        rgb, valid = read(box.top, box.left, *box.shape)
+        if valid.any():
+            yield _Patch(index, width_px, box, rgb, valid)
 
 
 def _search(patch: Photo, width_px: int, model: Model) -> Search:

@@ -84,7 +84,7 @@ class TileWorker:
         self, windows: Iterator[tuple[Tile, Pixels]]
     ) -> Generator[TileResult, None, None]:
         """`results` for tiles of any views. `windows` is run in the reading thread."""
-        threads = _model_threads(self._model)
+        threads = model_threads(self._model)
         with (
             closing(map_ahead(self._read, repeat(windows))) as read,
             closing(map_ahead(self._segment, takewhile(bool, read), threads)) as segmented,
@@ -171,7 +171,7 @@ def _in_core(candidates: Candidates, image: _Image) -> Candidates:
     return candidates[(x >= core.left) & (x < core.right) & (y >= core.top) & (y < core.bottom)]
 
 
-def _model_threads(model: Model) -> int:
+def model_threads(model: Model) -> int:
     """A tile's masks and its network's small steps use one core, so other tiles use the rest."""
     cores = allowed_cores() if model.is_thread_safe else 1
     return min(cores, max(2, cores // 2), _MOST_TILES_AT_ONCE)
