@@ -66,6 +66,7 @@ def main() -> None:
         _side_by_side("Sample, default run", given.release, _SAMPLE)
         check(_side_by_side("Potato field, default run", given.release, POTATO_FIELD), POTATO_FIELD)
         _side_by_side("Potato field, repeated", given.release, field, *_NATIVE)
+        _side_by_side("The same, default run", given.release, field)
         check(
             _side_by_side("Orchard, repeated", given.release, orchard, *_NATIVE), orchard, *_NATIVE
         )
