@@ -34,7 +34,8 @@ from orthoseg.segment.boxes import LEAST_SPARE
 from orthoseg.segment.loading import load_model
 from orthoseg.segment.model import Model
 from orthoseg.survey.manifest import ModelRecord
-from orthoseg.survey.photos import PhotoManifest, PhotoSearcher, PhotoSurvey, read_photo_manifest
+from orthoseg.survey.photo_search import PhotoSearcher
+from orthoseg.survey.photos import PhotoManifest, PhotoSurvey, read_photo_manifest
 from orthoseg.survey.record import SURVEY_FILE
 from orthoseg.text import free_name
 
