@@ -7,9 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from PIL import Image
+
 from benchmarks.repeated import write_repeated
 from benchmarks.scoring import EVALUATION, POTATO_FIELD
 from benchmarks.speed import measure
+from orthoseg.mosaic.reader import open_mosaic
+from orthoseg.mosaic.scatter import even_spots
 from orthoseg.segment.folder import find_folder, read_settings, write_settings
 
 _HERE = Path(__file__).resolve().parents[1]
@@ -47,6 +51,17 @@ def _without_graph(folder: Path) -> Path:
     return folder
 
 
+def _photos(folder: Path) -> Path:
+    """Forty small ones, cut from the potato field."""
+    folder.mkdir()
+    with open_mosaic(POTATO_FIELD) as mosaic:
+        view = mosaic.view()
+        for number, spot in enumerate(even_spots(40) * (view.height - 750, view.width - 1000)):
+            photo = view.read(*spot.astype(int), 750, 1000).rgb
+            Image.fromarray(photo).save(folder / f"{number}.jpg", quality=92)
+    return folder
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=Path, help="a checkout of the commit to compare with")
@@ -70,6 +85,7 @@ def main() -> None:
         check(
             _side_by_side("Orchard, repeated", given.release, orchard, *_NATIVE), orchard, *_NATIVE
         )
+        _side_by_side("Photos, default run", given.release, _photos(Path(scratch, "photos")))
 
 
 if __name__ == "__main__":

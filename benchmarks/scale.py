@@ -17,6 +17,8 @@ from benchmarks.repeated import write_repeated
 from benchmarks.scoring import POTATO_FIELD
 from benchmarks.speed import measure
 from orthoseg import Instance
+from orthoseg.cores import map_ahead
+from orthoseg.detect.worker import model_threads
 from orthoseg.mosaic.reader import open_mosaic
 from orthoseg.mosaic.tiles import TileGrid
 from orthoseg.segment.boxes import LEAST_VOTE
@@ -86,17 +88,18 @@ def _survey(title: str, mosaic: Path, *options: str) -> _Run:
 
 
 def _against_bare_pass(run: _Run, model: str) -> None:
-    """The network alone, one tile after another: nothing is read, decoded or written."""
-    segmenter = load_model(model, "cpu").segmenter
-    if not isinstance(segmenter, LeafInstSegmenter):
+    """The network alone, on as many tiles at once as in a run, with nothing read or written."""
+    loaded = load_model(model, "cpu")
+    if not isinstance(segmenter := loaded.segmenter, LeafInstSegmenter):
         return
     side_px = run.grid.tile_px + 2 * run.grid.halo_px
     with open_mosaic(POTATO_FIELD) as mosaic:
         images = mosaic.view().read(0, 0, side_px, side_px).rgb[None]
     segmenter.maps(images, LEAST_VOTE)
+    tiles, threads = [images] * _TIMED_PASSES, model_threads(loaded)
     started = time.perf_counter()
-    for _ in range(_TIMED_PASSES):
-        segmenter.maps(images, LEAST_VOTE)
+    for _ in map_ahead(lambda tile: segmenter.maps(tile, LEAST_VOTE), tiles, threads):
+        pass
     pace = (time.perf_counter() - started) / (_TIMED_PASSES * side_px**2)
     with_halo_s = pace * sum(math.prod(tile.window.shape) for tile in run.grid)
     print(
