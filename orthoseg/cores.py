@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
+from itertools import groupby
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -33,3 +34,17 @@ def map_ahead(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def map_small_ahead(
+    work: Callable[[Item], Done],
+    items: Iterable[Item],
+    is_small: Callable[[Item], bool],
+    threads: int,
+) -> Generator[Done, None, None]:
+    """`map_ahead` for small items. A large one fills the cores by itself, so it goes alone."""
+    for are_small, alike in groupby(items, is_small):
+        if are_small:
+            yield from map_ahead(work, alike, threads)
+        else:
+            yield from map(work, alike)

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import chain, groupby
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from orthoseg.cores import map_ahead
+from orthoseg.cores import map_small_ahead
 from orthoseg.detect.search import Search, detect_in_photo
 from orthoseg.detect.worker import fill_gaps, model_threads
 from orthoseg.measure.foliage import LEAST_PLANT_PX, hosts_of
@@ -71,15 +70,11 @@ def leaves_of(
         hosts = np.append(near, -1)[hosts_of(outlines_of(found), plants[near])]
         return [leaf for leaf, host in zip(found, hosts, strict=True) if host == patch.plant]
 
-    leaves: list[Instance] = []
-    for are_small, patches in groupby(_patches(plants, chosen, read), _fits_a_tile):
-        each = partial(map_ahead, threads=model_threads(model)) if are_small else map
-        leaves += chain(*each(own_leaves, patches))
-    return leaves
+    patches = _patches(plants, chosen, read)
+    return list(chain(*map_small_ahead(own_leaves, patches, _fits_a_tile, model_threads(model))))
 
 
 def _fits_a_tile(patch: _Patch) -> bool:
-    """Such patches are searched side by side. A larger one's own tiles keep the cores busy."""
     return max(patch.box.shape) <= DetectionOptions().tile_size
 
 

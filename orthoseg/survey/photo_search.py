@@ -3,16 +3,14 @@
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from hashlib import sha256
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orthoseg import __version__
-from orthoseg.cores import map_ahead
+from orthoseg.cores import map_small_ahead
 from orthoseg.detect.leaves import are_new, leaves_of, with_enough_pixels
 from orthoseg.detect.models import Models
 from orthoseg.detect.search import Search, detect_in_photo
@@ -107,9 +105,7 @@ class PhotoSearcher:
     def _completed(self, jobs: Iterable[_Job]) -> Generator[_Job, None, None]:
         """In order. Small photos go two at once: one alone has too few tiles to fill the cores."""
         can_share = all(model_threads(model) > 1 for model in self._searching.values())
-        for together, alike in groupby(jobs, lambda job: can_share and job.is_small):
-            each = partial(map_ahead, threads=2) if together else map
-            yield from each(self._complete, alike)
+        return map_small_ahead(self._complete, jobs, lambda job: can_share and job.is_small, 2)
 
     def _complete(self, job: _Job) -> _Job:
         if job.rgb is not None:
